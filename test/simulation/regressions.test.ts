@@ -68,3 +68,7 @@ test.each([129_593, 595_942])(
     expect(await replay(generate(seed))).toBeUndefined();
   },
 );
+
+test('a withdrawal that puts back an expired release still blocks a delayed claim', async () => {
+  expect(await replay(generate(239_992))).toBeUndefined();
+});

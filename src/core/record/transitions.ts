@@ -167,8 +167,11 @@ export function release(mine: StoredRecord, nowMs: number, unfinished: boolean, 
 export function withdraw(claimed: Write, nowMs: number, previous?: StoredRecord): Write {
   const mine = claimed.record;
   const record = previous ?? { ...release(mine, nowMs, false).record, attempt: 0 };
+  // A free record may be about to expire, and must stay to block the delayed claims that met this one.
+  const blocksUntilSeconds = isFree(record) && record.step === undefined ? nowMs / 1000 + TOMBSTONE_SECONDS : 0;
+  const expiresAtSeconds = Math.max(record.expiresAtSeconds, Math.ceil(blocksUntilSeconds));
   return {
-    record: { ...record, owner: uniqueToken(mine.requestId) },
+    record: { ...record, owner: uniqueToken(mine.requestId), expiresAtSeconds },
     condition: [ownerAndState(mine), ...claimed.condition],
     droppedInput: record.input ? undefined : mine.input,
   };
