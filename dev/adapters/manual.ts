@@ -11,16 +11,23 @@ function endingOfStatus(status: number): Ending {
   return status === 408 || status >= 500 ? 'unknown' : 'completed';
 }
 
+/** Nest's interceptor is global, or another is listed after it. */
+function mayHaveLaterInterceptor({ framework, layers, otherMount }: Scenario): boolean {
+  return familyOf(framework) === 'nest' && (Boolean(otherMount) || layers.at(-1) !== 'once');
+}
+
 function endingOfRoute(scenario: Scenario): Ending {
   const { route, layers } = scenario;
   const family = familyOf(scenario.framework);
   const isRendered = layers.includes('errors');
   // A Web handler's `catch` inside the line makes a response like any other.
   const isCaught = family === 'web' && isRendered && !isOuter(scenario, 'errors');
-  if (!route.throws || route.throws === 'http' || isCaught) return endingOfStatus(route.status);
+  const neverFrees = endingOfStatus(route.status === 403 ? 400 : route.status);
+  if (!route.throws || route.throws === 'http' || isCaught) {
+    return mayHaveLaterInterceptor(scenario) ? neverFrees : endingOfStatus(route.status);
+  }
   const isTranslated = route.throws === 'schema' && isRendered && family !== 'web' && family !== 'middy';
-  if (!isTranslated || route.asksForDownstreamKey) return 'unknown';
-  return endingOfStatus(route.status === 403 ? 400 : route.status);
+  return isTranslated && !route.asksForDownstreamKey ? neverFrees : 'unknown';
 }
 
 export interface Promises {

@@ -101,6 +101,39 @@ describe.each(Object.entries(PLATFORMS))('on %s', (_, platform) => {
     expect(handler).toHaveBeenCalledTimes(1);
   });
 
+  test("never runs again after a later interceptor's 403, wherever the two are listed", async () => {
+    const forbidding = piping(mergeMap(() => Promise.reject(new ForbiddenException())));
+    const globally =
+      (...all) =>
+      (app) =>
+        app.useGlobalInterceptors(...all);
+    for (const [onRoute, prepare] of [
+      [[protect(), forbidding]],
+      [[forbidding], globally(protect())],
+      [[], globally(protect(), forbidding)],
+    ]) {
+      const { summaries, handler } = await serve(created, onRoute, { prepare });
+      expect(await summaries({}, {})).toEqual(['403', '403 replayed']);
+      expect(handler).toHaveBeenCalledTimes(1);
+    }
+  });
+
+  test("frees the key after the handler's own 403 if it is listed last, as a class too, or is told to", async () => {
+    class Once extends IdempotencyInterceptor {
+      constructor() {
+        super({ store: memoryStore(), scope: 'shop' });
+      }
+    }
+    const forbid = () => Promise.reject(new ForbiddenException());
+    for (const [handler, interceptors] of [
+      [forbid, [piping(), protect()]],
+      [forbid, [Once]],
+      [() => currentRun().notExecuted() ?? forbid(), [protect(), piping()]],
+    ]) {
+      expect(await (await serve(handler, interceptors)).summaries({}, {})).toEqual(['403', '403']);
+    }
+  });
+
   test('holds the key if an outer interceptor answers for a handler that is still running', async () => {
     const entered = latch();
     const giveUp = () => from(entered.opened.then(() => Promise.reject(new ForbiddenException())));

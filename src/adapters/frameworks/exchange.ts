@@ -32,7 +32,7 @@ export class Exchange implements Adapter<unknown, unknown> {
   /** The route's own error is on its way to the caller, so `protect` does not throw it a second time. */
   errorIsAnswered = false;
   private errorStatus?: ErrorStatus;
-  /** An error handler may have made `response` from a throw that was not seen. */
+  /** Code that is not watched may have made a 4xx from a throw, or from a success. */
   mayHideThrow = false;
   /** The handler has succeeded, so a refusal by middleware, a hook or an interceptor comes after the work. */
   succeeded = false;
@@ -155,7 +155,7 @@ export class Exchange implements Adapter<unknown, unknown> {
 
   /** `response` is what the app's error handler has made of the error. */
   private endingOfThrow({ deliberate, remedy }: ErrorStatus, { status }: RouteResponse): Ending {
-    if (deliberate !== undefined) return endingOfStatus(this.policy, deliberate);
+    if (deliberate !== undefined) return endingOfStatus(this.policy, deliberate, this.mayHideThrow);
     // An error with a status of its own, or one after a downstream key or a step, may be a provider's after a charge.
     const translated = !remedy && !this.attempt?.reachedOut && status >= 400 && status < 500;
     return translated ? endingOfStatus(this.policy, status, true) : { kind: 'unknown', remedy };

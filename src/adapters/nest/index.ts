@@ -35,6 +35,14 @@ function answersByItself(context: ExecutionContext): boolean {
   return takesResponse && !read('__responsePassthrough__');
 }
 
+/** Nest shows nothing of what lies between an interceptor and the handler, unless the route's own lists show it. */
+function isNextToHandler(interceptor: object, context: ExecutionContext): boolean {
+  const listed = [context.getClass(), context.getHandler()].flatMap(
+    (holder) => Reflect.getMetadata('__interceptors__', holder) ?? [],
+  );
+  return [interceptor, interceptor.constructor].includes(listed.at(-1));
+}
+
 /** What outer interceptors get in place of the handler's result. */
 function resultOf({ plain }: StandIn): object {
   try {
@@ -107,6 +115,8 @@ export class IdempotencyInterceptor<Request = AnyRequest, LambdaContext = Contex
     const route = await (raw
       ? fastifyRoute(policy, request, response)
       : expressRoute(policy, request, response, UNPARSED));
+    // A later interceptor may answer 403 once the handler has had its effect.
+    route.exchange.mayHideThrow = !isNextToHandler(this, context);
     const standIn = await route
       .protect(request, (run) => {
         request.idempotency = run;
