@@ -57,6 +57,10 @@ export async function settle(
     const { kind } = await writeRecord(access, write, budgetAfterWork(access.remainingMs()));
     return kind === 'written' ? undefined : 'changed';
   }
+  if (seen.encrypted) {
+    const remedy = "Use the work's encryptedStore, or for the command, set IDEMPOTENCY_ENCRYPTION_KEYS.";
+    throw new AdminError('result-invalid', `This work's results are encrypted, and this one would not be. ${remedy}`);
+  }
   if (ruling.dryRun) {
     // A transaction has no result to check until its statements have run.
     const known = carriesWrites(ruling.result) ? peekResult(ruling.result) : ruling;

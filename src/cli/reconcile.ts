@@ -93,5 +93,5 @@ export const reconcile = command({
   It takes the options of resolve --all, but for the verdict.`,
   flags: BULK_SETTLING,
   operand: 'file',
-  run: async (options) => runBulk(await openDesk(options, true), options, await loadLookup(options.operand)),
+  run: async (options) => runBulk(await openDesk(options), options, await loadLookup(options.operand)),
 });

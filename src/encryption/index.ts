@@ -56,20 +56,24 @@ export function encryptedStore<Store extends IdempotencyStore>(store: Store, opt
     return value;
   }
 
-  const opened = (record?: StoredRecord): StoredRecord | undefined => record && mapValues(record, fromStored);
+  const opened = ({ encrypted, ...record }: StoredRecord): StoredRecord => mapValues(record, fromStored);
   const scan = store.scan?.bind(store);
   const wrapper: IdempotencyStore = {
     async write(write, signal) {
       const droppedInput = write.droppedInput && (storedForms.get(write.droppedInput)?.bytes ?? write.droppedInput);
-      const outcome = await store.write({ ...write, record: mapValues(write.record, toStored), droppedInput }, signal);
-      return outcome.kind === 'blocked' ? { ...outcome, current: opened(outcome.current) } : outcome;
+      const record = {
+        ...mapValues(write.record, toStored),
+        encrypted: write.record.state !== 'completed' || undefined,
+      };
+      const outcome = await store.write({ ...write, record, droppedInput }, signal);
+      return outcome.kind === 'blocked' ? { ...outcome, current: outcome.current && opened(outcome.current) } : outcome;
     },
-    read: async (id, signal) => opened(await store.read(id, signal)),
+    read: (id, signal) => store.read(id, signal).then((record) => record && opened(record)),
     scan:
       scan &&
       (async (request, signal) => {
         const page = await scan(request, signal);
-        return { ...page, records: page.records.map((record) => mapValues(record, fromStored)) };
+        return { ...page, records: page.records.map(opened) };
       }),
     prune: store.prune?.bind(store),
     begin: store.begin?.bind(store),

@@ -35,23 +35,20 @@ test('redact shows what matches, asks, and says what it has left', async () => {
   expect((await call('paid', fail, { scope: 'bob' })).outcome).toBe('card');
 });
 
-test('without the keys, no result is stored among encrypted ones, unless the variable says that there are none', async () => {
-  const { store, call, hold, start, run, file, stateOf } = await newDesk();
-  const sealed = { store: encryptedStore(store, { keys: [randomBytes(32).toString('base64')] }) };
-  await call('paid', () => 'card', sealed);
-  const id = await hold('k', sealed);
+test('without the keys, encrypted work is given no result, though it can be released', async () => {
+  const { store, hold, run, file, stateOf } = await newDesk();
+  const id = await hold('k', { store: encryptedStore(store, { keys: [randomBytes(32).toString('base64')] }) });
+  const plain = await hold('plain');
   const complete = ['--completed', file('"card"'), '--yes'];
 
-  for (const args of [
-    ['resolve', 'k', ...complete],
-    ['resolve', '--all', ...complete],
-    ['reconcile', 'lookup.mjs'],
-  ]) {
-    expectOneLine(await run(...args), 2, /stored unencrypted. Set IDEMPOTENCY_ENCRYPTION_KEYS/);
+  await run('resolve', 'plain', ...complete);
+  expect(await stateOf(plain)).toBe('completed');
+  for (const args of [['k'], ['--all']]) {
+    expectOneLine(await run('resolve', ...args, ...complete), 2, /are encrypted.*set IDEMPOTENCY_ENCRYPTION_KEYS/);
   }
   expect(await stateOf(id)).toBe('unknown');
-  await finish(start(['resolve', 'k', ...complete], { env: { IDEMPOTENCY_ENCRYPTION_KEYS: '' } }));
-  expect(await stateOf(id)).toBe('completed');
+  await run('resolve', 'k', '--not-executed', '--yes');
+  expect(await stateOf(id)).toBe('released');
 });
 
 test('the command seals and opens with IDEMPOTENCY_ENCRYPTION_KEYS, and redacts without them', async () => {

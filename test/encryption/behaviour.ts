@@ -56,6 +56,17 @@ export function sealedBehaviour(name, engine) {
     }
   });
 
+  test('neither a person nor a lookup without the keys can store a result', async () => {
+    const { call, adminWith, operation } = setUp();
+    const { id } = (await call([NEW], crash)).record;
+    const verdict = { kind: 'completed', result: 'card' };
+    await expect(adminWith().resolve(id, verdict)).rejects.toMatchObject({ code: 'result-invalid' });
+    const counts = await adminWith().reconcile({ operation, onOutcome() {} }, () => verdict);
+    expect(counts).toMatchObject({ completed: 0, failed: 1 });
+    await adminWith(NEW).resolve(id, verdict);
+    expect((await call([NEW], crash)).answer).toBe('card');
+  });
+
   test('keys rotate without a refusal, and records from before encryption still open', async () => {
     const { call } = setUp();
     const deploys = [[], [OLD], [OLD, NEW], [NEW, OLD], [NEW]];

@@ -1,10 +1,7 @@
 // Chooses the store. Each one's driver is an optional peer, and is loaded only when it is chosen.
-import { accessTo, pages, readLive } from '../../admin/access.js';
 import { type Admin, createAdmin } from '../../admin/index.js';
-import { systemClock } from '../../core/clock.js';
-import type { IdempotencyStore, ScanPage } from '../../core/store/store.js';
+import type { IdempotencyStore } from '../../core/store/store.js';
 import { encryptedStore } from '../../encryption/index.js';
-import { SEALED } from '../../encryption/sealing.js';
 import type { Options } from '../arguments.js';
 import { Failure, toFailure, usage } from '../failure.js';
 import { progress } from '../terminal.js';
@@ -75,24 +72,8 @@ function withKeys(store: IdempotencyStore): IdempotencyStore {
   }
 }
 
-const SAMPLED_RECORDS = 10;
-
-/** A person's shell often lacks the keys that the functions have. A sample is read, as a whole table could take hours. */
-async function refuseIfEncrypted(store: IdempotencyStore): Promise<void> {
-  const access = accessTo({ store, clock: systemClock });
-  const { records }: ScanPage = (await pages(access, { unsettled: false }).next()).value;
-  const newest = records.filter(({ state }) => state === 'completed').sort((a, b) => b.updatedAtMs - a.updatedAtMs);
-  const sample = await Promise.all(newest.slice(0, SAMPLED_RECORDS).map(({ id }) => readLive(access, id)));
-  if (!sample.some((record) => record?.result?.[0] === SEALED)) return;
-  const remedy = "Set IDEMPOTENCY_ENCRYPTION_KEYS to the work's keys, or to '' if this work has none.";
-  throw new Failure('usage', `This store has encrypted records, and the result would be stored unencrypted. ${remedy}`);
-}
-
-export async function openDesk(options: Options, storesResults = options.completed !== undefined): Promise<Desk> {
+export async function openDesk(options: Options): Promise<Desk> {
   const connected = await connect(options);
-  // The index has no completed records, and whoever names one expects no scan of the table.
-  const maySample = storesResults && !(connected.kind === 'DynamoDB' && connected.indexName);
-  if (maySample && process.env.IDEMPOTENCY_ENCRYPTION_KEYS === undefined) await refuseIfEncrypted(connected.store);
   const store = withKeys(connected.store) as Required<IdempotencyStore>;
   let scanned = 0;
   const scan: typeof store.scan = async (request, signal) => {

@@ -49,6 +49,8 @@ export interface StoredRecord {
   readonly execution?: string;
   /** Only on records of release 0.2.0, where it says that another record decides. */
   readonly envelope?: boolean;
+  /** Its result is to be encrypted. `encryptedStore` sets this and hides it, so only a reader without keys sees it. */
+  readonly encrypted?: boolean;
 
   // For the person on call. Long values are cut short, so nothing is decided on them.
   readonly operation: string;

@@ -71,6 +71,7 @@ const ATTRIBUTES: Record<keyof Head, readonly [name: string, type: keyof Attribu
   resumeAtMs: ['resumeAt', 'N', true],
   execution: ['execution', 'S', true],
   envelope: ['envelope', 'BOOL', true],
+  encrypted: ['encrypted', 'BOOL', true],
 };
 
 const FIELDS = Object.keys(ATTRIBUTES) as (keyof Head)[];

@@ -90,7 +90,7 @@ async function scanned(store: IdempotencyStore, unsettled: boolean): Promise<str
 
 export const RECORD_CHECKS: Record<string, Check> = {
   async 'every field comes back as it was written, from a read and from a blocked write'(store, other) {
-    const record: Required<StoredRecord> = {
+    const record: Required<Omit<StoredRecord, 'encrypted'>> = {
       ...newRecord({ state: 'unknown', key: ODD_TEXT, scope: ODD_TEXT }),
       ...{ compared: 'c', silentAtMs: 1, cause: '503', stepsToken: 't', stepsExpireAtSeconds: 2, unfinished: true },
       ...{ step: ODD_TEXT, parentId: 'p', resultDueAtMs: 3, resumes: 0, resumeAtMs: 4, execution: 'e', envelope: true },
