@@ -1,5 +1,5 @@
 // Shows that the property test can fail: each mutant is the real source with one fix taken out.
-import type { Patch } from '../simulation/mutants.js';
+import type { Patch } from '../patches.js';
 import { type Framework, isOuter, type Scenario } from './scenario.js';
 
 export interface Mutant {

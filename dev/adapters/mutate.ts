@@ -1,8 +1,10 @@
 // npm run check:adapters:mutants. Fails unless the property test catches every mutant, on a seed that the source passes.
-import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
+
+import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
+import { patching } from '../patches.js';
 import { MUTANTS, type Mutant } from './mutants.js';
 import { print, silenceLogs } from './output.js';
 import { type Checked, search } from './search.js';
@@ -11,13 +13,6 @@ const RUNS = 5000;
 
 /** Throws if a patch no longer fits the source. */
 async function searchWith({ patches }: Mutant, outfile: string): Promise<typeof search> {
-  const patched = new Map<string, string>();
-  for (const [file, text, replacement] of patches) {
-    const path = resolve('src', file);
-    const source = patched.get(path) ?? (await readFile(path, 'utf8'));
-    if (source.split(text).length !== 2) throw new Error(`src/${file} must hold \`${text}\` exactly once.`);
-    patched.set(path, source.split(text).join(replacement));
-  }
   await build({
     entryPoints: ['dev/adapters/search.ts'],
     outfile,
@@ -26,13 +21,7 @@ async function searchWith({ patches }: Mutant, outfile: string): Promise<typeof 
     platform: 'node',
     format: 'esm',
     logLevel: 'error',
-    plugins: [
-      {
-        name: 'mutate',
-        setup: (bundler) =>
-          bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => ({ contents: patched.get(path), loader: 'ts' })),
-      },
-    ],
+    plugins: [patching(patches)],
   });
   return (await import(pathToFileURL(outfile).href)).search;
 }

@@ -38,6 +38,10 @@ function readOptions(): Search & { keepGoing?: boolean } {
   }
 }
 
+if (process.argv.includes('--help')) {
+  print(USAGE);
+  process.exit(0);
+}
 const options = readOptions();
 if (options.runs > 1) silenceLogs();
 

@@ -1,7 +1,5 @@
 // Shows that the simulation can fail: each mutant is the real source with one safeguard taken out.
-
-/** In this file under src, the one occurrence of `text` gives way to `replacement`. */
-export type Patch = readonly [file: string, text: string, replacement: string];
+import type { Patch } from '../patches.js';
 
 const transitions = (text: string, replacement = ''): Patch => ['core/record/transitions.ts', text, replacement];
 const acquire = (text: string, replacement: string): Patch => ['core/claim/acquire.ts', text, replacement];

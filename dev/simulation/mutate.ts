@@ -1,11 +1,10 @@
 // Plays schedules against patched source. Only a broken promise counts: a stale patch or a crash is an error.
-import { readFile } from 'node:fs/promises';
 import { Session } from 'node:inspector';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { compileFunction } from 'node:vm';
 import { build } from 'esbuild';
-import type { Patch } from './mutants.js';
+import { type Patch, patching } from '../patches.js';
 import { type Failure, replay, type search } from './search.js';
 
 interface Simulation {
@@ -13,39 +12,18 @@ interface Simulation {
   readonly replay: typeof replay;
 }
 
-const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
-
 /** Bundles the simulation with patched source, in memory. Throws if a patch no longer fits the source. */
 export async function bundleWith(patches: readonly Patch[]): Promise<Simulation> {
-  const patched = new Map<string, string>();
-  for (const [file, text, replacement] of patches) {
-    const path = pathOf(`../../src/${file}`);
-    const pieces = (patched.get(path) ?? (await readFile(path, 'utf8'))).split(text);
-    if (pieces.length !== 2) {
-      throw new Error(`src/${file} must hold \`${text}\` exactly once. Update dev/simulation/mutants.ts.`);
-    }
-    patched.set(path, pieces.join(replacement));
-  }
-  const unused = new Set(patched.keys());
   const { outputFiles } = await build({
-    entryPoints: [pathOf('search.ts')],
+    entryPoints: [fileURLToPath(new URL('search.ts', import.meta.url))],
     bundle: true,
     write: false,
     platform: 'node',
     format: 'cjs',
     external: ['@aws-sdk/*'],
     logLevel: 'silent',
-    plugins: [
-      {
-        name: 'mutate',
-        setup: (bundler) =>
-          bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
-            unused.delete(path) ? { contents: patched.get(path), loader: 'ts' } : undefined,
-          ),
-      },
-    ],
+    plugins: [patching(patches)],
   });
-  if (unused.size > 0) throw new Error(`The simulation does not load ${[...unused].join(', ')}.`);
   const module = { exports: {} as Simulation };
   compileFunction(outputFiles[0]?.text ?? '', ['module', 'require'])(module, createRequire(import.meta.url));
   return module.exports;

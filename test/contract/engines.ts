@@ -53,6 +53,13 @@ export const engines = {
   },
 };
 
+/** Each engine's name and start, with any table as `release` makes it. */
+export const enginesOf = (release) => [
+  ['DynamoDB', () => engines.DynamoDB()],
+  ['Postgres', () => engines.Postgres(release)],
+  ['Valkey', () => engines.Valkey()],
+];
+
 /** Runs an engine for the tests of the current suite. */
 export function useRunning(start) {
   const engine = {};

@@ -4,7 +4,7 @@ import { kafkaConsumer } from '@aws-lambda-powertools/kafka';
 import { idempotentBatch } from 'oncekey';
 import { fakeClock, fakeContext } from 'oncekey/testing';
 import { describe, expect, test } from 'vitest';
-import { engines, useRunning } from '../contract/engines.js';
+import { enginesOf, useRunning } from '../contract/engines.js';
 import { kafkaEvent, unpacked } from '../events/batch-support.js';
 import { crash, latch } from '../support/calls.js';
 import { eventBridgeEvent, s3Event, snsMessage, sqsRecord } from '../support/events.js';
@@ -16,11 +16,7 @@ const BOTH_ORDERS = [
   ['today', '0.2.0'],
 ];
 
-describe.each([
-  ['DynamoDB', () => engines.DynamoDB()],
-  ['Postgres', () => engines.Postgres(previous)],
-  ['Valkey', () => engines.Valkey()],
-])('on %s', (_, start) => {
+describe.each(enginesOf(previous))('on %s', (_, start) => {
   const engine = useRunning(start);
 
   /** `deliver` gives the codes of the records that failed. `runs` has each record that ran, with its downstream key. */

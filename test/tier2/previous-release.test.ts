@@ -10,7 +10,7 @@ import { postgresStore } from 'oncekey/postgres';
 import { fakeClock, fakeContext } from 'oncekey/testing';
 import { valkeyStore } from 'oncekey/valkey';
 import { describe, expect, test, vi } from 'vitest';
-import { engines, useRunning } from '../contract/engines.js';
+import { enginesOf, useRunning } from '../contract/engines.js';
 import { crash, latch, outcome } from '../support/calls.js';
 import { httpApiEvent, summary } from '../support/events.js';
 import { usePreviousRelease } from './release-0.2.0.js';
@@ -34,12 +34,7 @@ const FORMS = {
       .use(release.idempotency(more)),
 };
 
-describe.each([
-  ['DynamoDB', () => engines.DynamoDB()],
-  // The table is the one that 0.2.0 made.
-  ['Postgres', () => engines.Postgres(previous)],
-  ['Valkey', () => engines.Valkey()],
-])('on %s', (_, start) => {
+describe.each(enginesOf(previous))('on %s', (_, start) => {
   const engine = useRunning(start);
 
   /** Calls under one key, each from a new process of the release that it names. */

@@ -1,14 +1,14 @@
 // The simulation's schedules on real servers. Every answer of a store is compared with the model's.
+
 import { createClient } from '@redis/client';
 import { Cluster } from 'iovalkey';
-import { postgresStore } from 'oncekey/postgres';
 import { valkeyStore } from 'oncekey/valkey';
-import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { comparedTable } from '../../dev/simulation/dynamo-table.js';
 import { describeFailure, search } from '../../dev/simulation/search.js';
 import { keysOf } from '../../src/stores/valkey/keys.js';
-import { startPostgres, startValkey, startValkeyCluster } from '../support/servers.js';
+import { engines } from '../contract/engines.js';
+import { startValkey, startValkeyCluster } from '../support/servers.js';
 
 const RUNS = 300;
 
@@ -23,12 +23,9 @@ async function matchesModel(store, remove): Promise<void> {
 const onValkey = (client) => matchesModel(valkeyStore({ client }), (id) => client.del(keysOf('oncekey:', id)[0]));
 
 test('Postgres answers as the model does', async () => {
-  const server = await startPostgres();
-  const pool = new pg.Pool(server.settings);
-  onTestFinished(() => pool.end().finally(server.stop));
-  const store = postgresStore({ pool });
-  await store.migrate();
-  await matchesModel(store, (id) => pool.query('DELETE FROM oncekey_records WHERE id = $1', [id]));
+  const { pool, connect, stop } = await engines.Postgres();
+  onTestFinished(stop);
+  await matchesModel(connect(), (id) => pool.query('DELETE FROM records WHERE id = $1', [id]));
 });
 
 test('Valkey answers as the model does', async () => {

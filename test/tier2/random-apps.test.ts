@@ -1,0 +1,3 @@
+import { checkRandomApps } from '../adapters/random-apps.js';
+
+checkRandomApps(251, 750);
