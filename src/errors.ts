@@ -95,6 +95,20 @@ export function misconfigured(message: string): IdempotencyError {
   return new IdempotencyError('misconfigured', `oncekey: ${message}`);
 }
 
+export function resultUnavailable(problem: string, details?: ErrorDetails): Refusal {
+  const message = `The work completed, but its ${problem}. Do not repeat it: look up what it did.`;
+  return new IdempotencyError('result-unavailable', message, details);
+}
+
+/** For reading what someone else has made, which may be anything. */
+export function unlessItThrows<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
 /** Names an error for a log. Other people's messages are left out, as they may quote a body or a token. */
 export function describeError(error: unknown): string {
   if (!(error instanceof Error)) return `a thrown ${typeof error}`;

@@ -19,18 +19,18 @@ export type { Classify, OnUnknown, UnknownAttempt, Verdict } from './core/option
 export { type Condition, isMet, type Test } from './core/record/condition.js';
 export type { StoredRecord } from './core/record/record.js';
 export { isOpen } from './core/record/status.js';
-export { currentRun } from './core/run/current-run.js';
-export type { Run, StepOptions } from './core/run/run.js';
-export type {
-  IdempotencyStore,
-  ScanPage,
-  ScanRequest,
-  TransactionWrites,
-  UserWrites,
-  Write,
-  WriteOutcome,
+export { currentRun, type Run, type StepOptions } from './core/run/run.js';
+export {
+  type IdempotencyStore,
+  type ScanPage,
+  type ScanRequest,
+  StoreError,
+  type StoreFailure,
+  type TransactionWrites,
+  type UserWrites,
+  type Write,
+  type WriteOutcome,
 } from './core/store/store.js';
-export { StoreError, type StoreFailure } from './core/store/store-error.js';
 export { IdempotencyError, type IdempotencyErrorCode, NotExecutedError } from './errors.js';
 export { type RefusalResponse, toHttpResponse } from './http/problems.js';
 export type { Delivery } from './http/webhook.js';

@@ -1,4 +1,4 @@
-import { type Adapter, plainAnswers } from '../core/adapter.js';
+import { plainAnswers } from '../core/adapter.js';
 import { checkWork } from '../core/check-options.js';
 import { execute } from '../core/execute.js';
 import type { ReviveOptions } from '../core/options.js';
@@ -24,13 +24,6 @@ export interface FunctionOptions<Input, Result, Context = InvocationContext | un
   readonly key: (input: Input, context: Context) => Key;
 }
 
-const adapter: Adapter<unknown, unknown> = {
-  identify: inputSource,
-  classify: plainAnswers.classify,
-  replay: plainAnswers.replay,
-  refuse: plainAnswers.refuse,
-};
-
 /** Makes `work` run at most once for each key. Pass Lambda's context too, for its deadline and its tenant. */
 export function idempotent<Input, Result, Context = InvocationContext | undefined, This = unknown>(
   work: (this: This, input: Input, run: Run) => Result | Promise<Result>,
@@ -42,6 +35,7 @@ export function idempotent<Input, Result, Context = InvocationContext | undefine
 ) => Promise<Result> {
   checkWork('idempotent', work);
   const policy = toFunctionPolicy('idempotent', options);
+  const adapter = { ...plainAnswers, identify: inputSource };
   const workOn =
     (input: Input, self?: This): Work =>
     (run) =>

@@ -1,7 +1,7 @@
 import { type Adapter, plainAnswers } from '../core/adapter.js';
 import { leftOut } from '../core/check-options.js';
 import { execute } from '../core/execute.js';
-import type { CoreOptions, ReviveOptions } from '../core/options.js';
+import type { CoreOptions, ReviveOptions, Scope } from '../core/options.js';
 import { type Policy, toFunctionPolicy } from '../core/policy.js';
 import { fingerprintOf } from '../encoding/fingerprint.js';
 import type { Key } from '../encoding/identity.js';
@@ -11,7 +11,6 @@ import { keyHint } from './lambda/sources.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: a decorator's options cannot take their types from the method
 type Any = any;
-type Scope = string | null | undefined;
 type AsyncMethod = (...args: Any[]) => Promise<unknown>;
 
 /** `key`, `scope` and `fingerprint` get the method's arguments and its `this`. `onUnknown` gets them as `input`. */
@@ -28,7 +27,7 @@ export interface MethodOptions<Args extends unknown[] = Any[], Result = Any>
   readonly fingerprint?: ((this: Any, ...args: Args) => unknown) | false;
 }
 
-export interface IdempotentMethodDecorator {
+interface IdempotentMethodDecorator {
   <Method extends AsyncMethod>(method: Method, context: ClassMethodDecoratorContext): Method;
   <Method extends AsyncMethod>(
     target: object,

@@ -1,5 +1,6 @@
 // Reads and scans, retried as the core's calls are and ended in time for a deadline.
 import { type InvocationContext, lambdaInvocation } from '../adapters/lambda/invocation.js';
+import { timesOf } from '../core/claim/identify.js';
 import type { Logging } from '../core/log.js';
 import type { StoredRecord } from '../core/record/record.js';
 import { statusOf } from '../core/record/status.js';
@@ -20,9 +21,7 @@ export interface Access extends Connection, Logging {
 }
 
 export function accessTo(connection: Connection & Logging, context?: InvocationContext): Access {
-  const { remainingMs: told } = lambdaInvocation(context);
-  const deadlineAtMs = connection.clock.now() + told();
-  const remainingMs = (): number => Math.min(told(), deadlineAtMs - connection.clock.now());
+  const { remainingMs } = timesOf(connection, lambdaInvocation(context));
   const keptBackMs = reserveMs(remainingMs());
   return { ...connection, remainingMs, timeLeftMs: () => remainingMs() - keptBackMs };
 }

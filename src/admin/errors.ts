@@ -12,14 +12,14 @@ export type AdminErrorCode = Refused | 'not-found' | 'ambiguous' | 'unreadable' 
 /** A record could not be found or settled, and nothing was written. Tell the reasons apart by `code`. */
 export class AdminError extends Error {
   override readonly name = 'AdminError';
-  readonly code: AdminErrorCode;
-  /** For `ambiguous`: the records that match. */
-  readonly candidates: readonly AdminRecord[];
 
-  constructor(code: AdminErrorCode, message: string, candidates: readonly AdminRecord[] = []) {
+  constructor(
+    readonly code: AdminErrorCode,
+    message: string,
+    /** For `ambiguous`: the records that match. */
+    readonly candidates: readonly AdminRecord[] = [],
+  ) {
     super(message);
-    this.code = code;
-    this.candidates = candidates;
   }
 }
 

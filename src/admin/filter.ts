@@ -1,7 +1,7 @@
 // Which records a call is about.
 import ms, { type StringValue } from 'ms';
 import { aString, type Rule } from '../core/check-options.js';
-import { causeOf, type State, type StoredRecord } from '../core/record/record.js';
+import { causeOf, STATES, type State, type StoredRecord } from '../core/record/record.js';
 import { misconfigured } from '../errors.js';
 import { hasNames, mayBeCut } from './names.js';
 import { listedState } from './view.js';
@@ -27,7 +27,6 @@ export interface Filter {
   readonly until?: Moment;
 }
 
-const STATES = ['running', 'unknown', 'completed', 'released'];
 const ISO = /^\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:z|[+-]\d\d:?\d\d)?)?$/;
 
 const folded = (value: unknown): string => String(value).trim().toLowerCase();
@@ -48,7 +47,7 @@ const aMoment: Rule = [
 ];
 
 export const FILTER_RULES: Record<keyof Filter, Rule> = {
-  state: [(value) => STATES.includes(folded(value)), `one of: ${STATES.join(', ')}`],
+  state: [(value) => STATES.includes(folded(value) as State), `one of: ${STATES.join(', ')}`],
   operation: aString,
   route: aString,
   scope: aString,

@@ -1,7 +1,7 @@
 // Finds records: exactly one from what someone knows about it, those that match a filter, or an order's steps.
 import { aString, checkOptions, type Rule } from '../core/check-options.js';
 import type { StoredRecord } from '../core/record/record.js';
-import { failureKind } from '../core/store/store-error.js';
+import { failureKind } from '../core/store/store.js';
 import { checkKey, type Key, readable, recordId, stepId } from '../encoding/identity.js';
 import { describeError, misconfigured } from '../errors.js';
 import { type Access, pages, readLive } from './access.js';

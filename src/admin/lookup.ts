@@ -1,8 +1,8 @@
 // Asks the user's function what became of one record.
 import { within } from '../core/clock.js';
 import type { Verdict } from '../core/options.js';
-import { decodeKeptInput } from '../core/record/kept-input.js';
 import type { StoredRecord } from '../core/record/record.js';
+import { decodeKeptInput } from '../core/record/results.js';
 import { verdictOf } from '../core/recovery/verdict.js';
 import { recordId } from '../encoding/identity.js';
 import { IdempotencyError } from '../errors.js';

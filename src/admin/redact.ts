@@ -1,9 +1,9 @@
 // Erases what the records of one customer or tenant hold, and keeps their keys taken.
 import pMap from 'p-map';
 import { aBoolean, aFunction, aWholeNumber, type Rule } from '../core/check-options.js';
-import type { StoredRecord } from '../core/record/record.js';
+import { isRedacted, type StoredRecord } from '../core/record/record.js';
 import { needsSettling, statusOf } from '../core/record/status.js';
-import { isRedacted, redaction } from '../core/recovery/redact.js';
+import { redaction } from '../core/record/transitions.js';
 import { readRecord, writeRecord } from '../core/store/retries.js';
 import { misconfigured } from '../errors.js';
 import { type Access, budgetOf, CONCURRENCY, pages } from './access.js';

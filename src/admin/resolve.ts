@@ -4,7 +4,7 @@ import type { Verdict } from '../core/options.js';
 import type { StoredRecord } from '../core/record/record.js';
 import { storeResult } from '../core/record/results.js';
 import { obstacleTo, type Ruling, rulingWrite } from '../core/recovery/resolve.js';
-import { carriesWrites, peekResult, unwrapWrites } from '../core/run/user-writes.js';
+import { carriesWrites, peekResult, rollingBack, unwrapWrites } from '../core/run/user-writes.js';
 import { writeRecord } from '../core/store/retries.js';
 import { budgetAfterWork } from '../core/timing.js';
 import { misconfigured } from '../errors.js';
@@ -68,15 +68,11 @@ export async function settle(
     return undefined;
   }
   const { result, writes } = await unwrapWrites(access.store, ruling.result);
-  try {
-    const value = await resultToStore(seen, result, ruling.notHttp);
-    const write = rulingWrite(ruling, seen, access.clock.now());
-    const policy = { ...access, operation: seen.operation, returnsObjects: !seen.http && seen.step === undefined };
-    const { kind } = await storeResult({ policy, remainingMs: access.remainingMs }, write, { value, writes });
-    return kind === 'written' ? undefined : 'changed';
-  } finally {
-    if (writes?.kind === 'transaction') await writes.close();
-  }
+  const value = await rollingBack(writes, () => resultToStore(seen, result, ruling.notHttp));
+  const write = rulingWrite(ruling, seen, access.clock.now());
+  const policy = { ...access, operation: seen.operation, returnsObjects: !seen.http && seen.step === undefined };
+  const { kind } = await storeResult({ policy, remainingMs: access.remainingMs }, write, { value, writes });
+  return kind === 'written' ? undefined : 'changed';
 }
 
 export interface Resolved {

@@ -35,17 +35,16 @@ interface SetUp {
 
 export class Resumer {
   readonly counts = { completed: 0, resumed: 0, failed: 0 };
-  private readonly access: Access;
-  private readonly setUp: SetUp;
   private readonly resumables: Map<string, Resumable>;
   private readonly turnMs: number;
   private readonly due: Due[] = [];
   private readonly inFlight = new Map<Due, Promise<unknown>>();
   private slowestMs = 0;
 
-  constructor(access: Access, setUp: SetUp) {
-    this.access = access;
-    this.setUp = setUp;
+  constructor(
+    private readonly access: Access,
+    private readonly setUp: SetUp,
+  ) {
     this.resumables = byOperation(setUp.resume);
     this.turnMs = Math.min(TURN_MS, access.timeLeftMs() / 4);
   }

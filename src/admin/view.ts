@@ -1,8 +1,7 @@
 // From a stored record to the one that people and their programs see.
-import { causeOf, downstreamKeyOf, type State, type StoredRecord } from '../core/record/record.js';
+import { causeOf, downstreamKeyOf, isRedacted, type State, type StoredRecord } from '../core/record/record.js';
 import { loadResult } from '../core/record/results.js';
 import { isOver, statusOf } from '../core/record/status.js';
-import { isRedacted } from '../core/recovery/redact.js';
 import { fingerprintOf } from '../encoding/fingerprint.js';
 import { unreadableError } from './errors.js';
 import type { AdminRecord, FullRecord } from './record.js';

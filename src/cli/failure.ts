@@ -1,6 +1,6 @@
 import { unescape as unescapeUrl } from 'node:querystring';
 import { AdminError, type AdminErrorCode } from '../admin/errors.js';
-import { failureKind } from '../core/store/store-error.js';
+import { failureKind } from '../core/store/store.js';
 import { IdempotencyError } from '../errors.js';
 
 const EXIT_CODES = { failed: 1, usage: 2, 'not-found': 3, ambiguous: 4, refused: 5, unconfirmed: 6, interrupted: 130 };

@@ -1,4 +1,8 @@
-// The table that `check` and `probe` print.
+// The findings of `check` and `probe`, and the table in which they are printed.
+
+import { systemClock, within } from '../core/clock.js';
+import { StoreError } from '../core/store/store.js';
+import { describeError } from '../errors.js';
 import { Failure } from './failure.js';
 import { print } from './terminal.js';
 import { counted } from './view.js';
@@ -40,4 +44,14 @@ export async function report(findings: AsyncIterable<Finding>, { json }: { reado
   if (!json) await print(['']);
   if (counts.fault > 0) throw new Failure('failed', `${counted(counts.fault, 'fault')} found; ${rest}`);
   if (!json) await print([`No fault found; ${rest}`]);
+}
+
+const READ_MS = 10_000;
+
+/** Gives the findings of `judge`, or "not checked" if it cannot read what it needs, for want of `right` or otherwise. */
+export function ifReadable(check: string, right: string, judge: () => Promise<Finding[]>): Promise<Finding[]> {
+  const late = (): Error => new StoreError('transient', 'no answer in 10 s');
+  return within(systemClock, READ_MS, late, judge).catch((error) => [
+    notChecked(check, `This could not be read: ${describeError(error)}`, `Mend any fault above, and allow ${right}.`),
+  ]);
 }

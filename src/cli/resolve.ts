@@ -1,4 +1,4 @@
-import { failureKind } from '../core/store/store-error.js';
+import { failureKind } from '../core/store/store.js';
 import { command, SELECTOR, STORE, VERDICT } from './arguments.js';
 import { Failure } from './failure.js';
 import { completionPreview, releasePreview } from './preview.js';

@@ -2,6 +2,7 @@
 import { inspect } from 'node:util';
 import { asRecordId } from '../admin/find.js';
 import { AdminError, type FullRecord, type Selector } from '../admin/index.js';
+import { base64 } from '../encoding/bytes.js';
 import { command, DOWNSTREAM, flag, type Options, SELECTOR, STORE } from './arguments.js';
 import { Failure, usage } from './failure.js';
 import { type Desk, openDesk } from './stores/open.js';
@@ -50,7 +51,7 @@ function toJsonValue(value: unknown, parents: readonly unknown[] = []): unknown 
   if (value instanceof Date) return { $date: value.toJSON() };
   if (value instanceof Map) return { $map: Array.from(value, inner) };
   if (value instanceof Set) return { $set: Array.from(value, inner) };
-  if (value instanceof Uint8Array) return { $bytes: Buffer.from(value).toString('base64') };
+  if (value instanceof Uint8Array) return { $bytes: base64(value) };
   if (Object.prototype.toString.call(value) !== '[object Object]') return { $other: inspect(value) };
   return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, inner(member)]));
 }

@@ -1,15 +1,13 @@
 // All output goes through here, so that stored text can never act on the terminal.
 import { createInterface } from 'node:readline';
+import { escapeUnit } from '../encoding/bytes.js';
 import { Failure } from './failure.js';
 
 /** Controls (C0 and C1), invisible marks such as the bidi ones, and line separators. */
 const UNSAFE = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 
 /** The escapes are JSON's, so a line of JSON keeps its meaning. */
-function escaped(line: string): string {
-  const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return line.replace(UNSAFE, (character) => character.split('').map(escapeUnit).join(''));
-}
+const escaped = (line: string): string => line.replace(UNSAFE, (found) => found.split('').map(escapeUnit).join(''));
 
 // A failed write is handled where it was made.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

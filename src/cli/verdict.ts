@@ -3,17 +3,15 @@ import { createReadStream } from 'node:fs';
 import { hostname, userInfo } from 'node:os';
 import { isSafeNumber, parse } from 'lossless-json';
 import type { SettleOptions } from '../admin/resolve.js';
+import { utf8 } from '../encoding/bytes.js';
+import { unlessItThrows } from '../errors.js';
 import type { Options } from './arguments.js';
 import { Failure, usage } from './failure.js';
 import { readAtMost } from './read.js';
 
 function currentUser(): string {
-  try {
-    return `${userInfo().username}@${hostname()}`;
-  } catch {
-    // A container may run under a number that has no account.
-    return `uid ${process.getuid?.()}@${hostname()}`;
-  }
+  // A container may run under a number that has no account.
+  return `${unlessItThrows(() => userInfo().username) ?? `uid ${process.getuid?.()}`}@${hostname()}`;
 }
 
 export function settleOptionsOf(options: Options): SettleOptions {
@@ -43,12 +41,8 @@ async function readResultFile(path: string): Promise<unknown> {
   });
   if (!bytes) throw invalid("is over Lambda's 6 MB. Store a smaller result, such as a reference.");
 
-  let text: string;
-  try {
-    text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    throw invalid('is not UTF-8. Save it as UTF-8, not as UTF-16 or ANSI.');
-  }
+  const text = unlessItThrows(() => utf8(bytes));
+  if (text === undefined) throw invalid('is not UTF-8. Save it as UTF-8, not as UTF-16 or ANSI.');
   if (text.trim() === '') throw invalid('is empty. Give the result as JSON, or null if the work returns nothing.');
 
   try {

@@ -1,5 +1,5 @@
 import { Deadline } from './deadline.js';
-import { endpointOf, isFetchError, type Progress, Refusal, summarize, toError } from './errors.js';
+import { Declined, endpointOf, isFetchError, type Progress, summarize, toError } from './errors.js';
 import type { ClientEvent } from './events.js';
 import { Fault } from './fault.js';
 import { hashKey } from './key.js';
@@ -39,10 +39,10 @@ export async function call(request: Snapshot, settings: Settings, origin: Origin
 
   try {
     deadline.check();
-    if (origin.refusing) throw new Refusal('circuit-open');
+    if (origin.refusing) throw new Declined('circuit-open');
     entered = await origin.enter(deadline);
-    if (!entered) throw new Refusal('queue-full');
-    if (!origin.admit()) throw new Refusal('circuit-open');
+    if (!entered) throw new Declined('queue-full');
+    if (!origin.admit()) throw new Declined('circuit-open');
 
     for (let attempt = 1; ; attempt++) {
       const startedAt = deadline.now();

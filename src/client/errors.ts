@@ -59,7 +59,7 @@ export interface Progress {
 type Subject = { method: string; url: URL; key: string | undefined };
 
 /** Why the client itself declined to continue a call. */
-export class Refusal {
+export class Declined {
   constructor(readonly code: 'redirect-refused' | 'circuit-open' | 'queue-full') {}
 }
 
@@ -79,7 +79,7 @@ export function endpointOf({ origin, pathname }: URL): string {
 /** What a call rejects with. Doubt outranks every reason, since any other error reads as "nothing happened". */
 export function toError(reason: unknown, request: Subject, { doubt, last, ...progress }: Progress): unknown {
   const fault = reason instanceof Fault ? reason : undefined;
-  const ours = fault ?? (reason instanceof Refusal ? reason : undefined);
+  const ours = fault ?? (reason instanceof Declined ? reason : undefined);
   const cause = ours ? fault?.cause : reason;
   // As with fetch, cancelling rejects with the signal's reason. An error from a hook is the caller's own too.
   if (!doubt && (!ours || fault?.category === 'cancelled')) {

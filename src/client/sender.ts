@@ -1,5 +1,5 @@
 import type { Deadline } from './deadline.js';
-import { type FetchError, type Progress, Refusal, toError } from './errors.js';
+import { Declined, type FetchError, type Progress, toError } from './errors.js';
 import { exchange } from './exchange.js';
 import { Fault } from './fault.js';
 import { isReplay, judge, peekProblem } from './judge.js';
@@ -59,7 +59,7 @@ export function sender(request: Snapshot, settings: Settings, deadline: Deadline
     discard(response);
     const carriedOut = isWrite(hop, settings) && !keepsRequest(response.status);
     if (carriedOut && (!progress.doubt || isReplay(response))) progress.doubt = 'redirected';
-    if (!next) throw new Refusal('redirect-refused');
+    if (!next) throw new Declined('redirect-refused');
     hop = next;
     redirects++;
     return true;

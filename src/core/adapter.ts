@@ -53,11 +53,7 @@ export type Outcome =
 
 /** Stands in for a result that no retry can be given. The reason is logged. */
 export class Unstorable {
-  readonly reason: string;
-
-  constructor(reason: string) {
-    this.reason = reason;
-  }
+  constructor(readonly reason: string) {}
 }
 
 /** Stands in for a result that the adapter will add with `attempt.amend`. Duplicates wait for it. */

@@ -1,8 +1,7 @@
 import type { Refusal } from '../errors.js';
 import type { Ending, Identity, Outcome } from './adapter.js';
 import type { Policy } from './policy.js';
-import type { StoredRecord } from './record/record.js';
-import type { RequestFields } from './record/transitions.js';
+import type { RequestFields, StoredRecord } from './record/record.js';
 
 /** One call or step, read in full before the work starts, since the work may edit its input. */
 export interface Call extends Pick<Identity, 'formerFingerprint' | 'otherComparisons' | 'checkReplay'> {

@@ -26,7 +26,7 @@ export async function execute<In, Out>(
   const call = await identify(policy, adapter, input, invocation);
   if (call instanceof IdempotencyError) return adapter.refuse(call, input);
 
-  const reply = await (call.earlier ? performUnderEitherId(call, call.earlier, work) : perform(call, work));
+  const reply = await (call.earlier ? performChosen(call, chooseId(call, call.earlier), work) : perform(call, work));
   switch (reply.kind) {
     case 'returned':
       return reply.result as Out;
@@ -39,8 +39,9 @@ export async function execute<In, Out>(
   }
 }
 
-function performUnderEitherId(own: Call, earlier: Call, work: Work): Promise<Reply> {
-  return chooseId(own, earlier).then(
+/** Where a read of the store decides which id the call goes on under. */
+export function performChosen(own: Call, chosen: Promise<Call>, work: Work): Promise<Reply> {
+  return chosen.then(
     (call) => perform(call, work),
     (error: unknown) => refuseAfter(own, { attempt: 0, waitedMs: 0 }, error),
   );

@@ -42,7 +42,7 @@ export interface ReviveOptions<Result> {
   readonly revive?: (stored: StoredData) => Result;
 }
 
-type Scope = string | null | undefined;
+export type Scope = string | null | undefined;
 
 /** The options that every entry point takes. `Context` is what it passes on to `key` and `scope`. */
 export interface CoreOptions<Input, Result, Context> {

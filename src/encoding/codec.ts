@@ -6,8 +6,6 @@ import { fromRichForm, toRichForm } from './rich-form.js';
 import { parseShared } from './shared-parse.js';
 import { type Limits, survey } from './survey.js';
 
-export { base64 } from './bytes.js';
-
 /** Room for Lambda's 6 MB result after escaping, or after its bytes are written as base64. */
 const MAX_BYTES = 10 * 1024 * 1024;
 /** Lambda's 6 MB does not count `undefined` members, and counts a Date at half of its length here. */

@@ -4,10 +4,9 @@ import { createHash, type Hash, hash } from 'node:crypto';
 import { IdempotencyError } from '../errors.js';
 import { utf8 } from './bytes.js';
 import { exactNumberIn } from './exact-json.js';
-import { hidesItsState, holdsMoreThanElements, isInstance } from './hidden-state.js';
+import { hidesItsState, holdsMoreThanElements, isInstance, tagOf } from './hidden-state.js';
 import { type JsonSink, readJson } from './json-pieces.js';
 import { type Limits, survey } from './survey.js';
-import { tagOf } from './tag.js';
 
 const MAX_DEPTH = 256;
 /** An object is hashed each time that it is referred to, so a small value with shared parts can pass these. */

@@ -1,4 +1,9 @@
-// Finds objects whose enumerable members are not all that they hold, so that two which differ would look alike.
+// What kind of object a value is, and whether its enumerable members are all that it holds. If they are not, two objects
+// that differ would look alike.
+/** The name of a built-in type, such as `Date`. Unlike `instanceof`, it also holds for values from another realm. */
+export function tagOf(value: unknown): string {
+  return typeof value === 'object' ? Object.prototype.toString.call(value).slice(8, -1) : '';
+}
 
 /** Looking for an array's named members lists every index as a string, which a long array cannot afford. */
 const MAX_ARRAY_LENGTH_CHECKED = 1000;

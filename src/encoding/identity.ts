@@ -1,4 +1,5 @@
-import { hash } from 'node:crypto';
+// The names of records, steps, downstream calls and owners. docs/stored-format.md describes them.
+import { hash, randomUUID } from 'node:crypto';
 import { IdempotencyError, misconfigured } from '../errors.js';
 
 /** What makes two calls the same operation. */
@@ -58,4 +59,13 @@ export function checkKey(value: unknown): string | undefined {
     'key-invalid',
     'The key must be a string of valid Unicode or a safe integer. Have `key` return one.',
   );
+}
+
+/**
+ * A token that no other process makes. Copies restored from one SnapStart snapshot share `randomUUID`'s buffer, and
+ * perhaps the generator's state, so the buffer is bypassed and what differs between the copies is mixed in.
+ */
+export function uniqueToken(requestId = ''): string {
+  const seed = `${randomUUID({ disableEntropyCache: true })} ${process.hrtime.bigint()} ${Date.now()} ${requestId}`;
+  return hash('sha256', seed, 'base64url').slice(0, 22);
 }

@@ -1,4 +1,6 @@
 // Hands JSON to `JSON.parse` a piece at a time. Parsed whole, 5 MB of `[{},{},…]` takes over 100 MB.
+
+import { compareText } from './bytes.js';
 import { exactParser } from './exact-json.js';
 
 /** Takes a JSON text's content in order: the brackets of large containers, and parsed names and values. */
@@ -103,7 +105,7 @@ export function readJson(json: string, maxDepth: number, sink: JsonSink): void {
     }
     const nameOf = (member: number): string => names[member] as string;
     const members = names.map((_, member) => member);
-    members.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : nameOf(a) > nameOf(b) ? 1 : 0));
+    members.sort((a, b) => compareText(nameOf(a), nameOf(b)));
     members.forEach((member, place) => {
       // A value that a later one replaces counts for nothing, but must still be valid.
       const target = nameOf(member) === nameOf(members[place + 1] ?? names.length) ? DISCARD : to;

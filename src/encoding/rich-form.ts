@@ -1,8 +1,7 @@
 // The form for values that JSON would change: devalue's, with four types of our own.
 import { stringify, unflatten } from 'devalue';
 import { base64 } from './bytes.js';
-import { hidesItsState, inheritsState, isInstance } from './hidden-state.js';
-import { tagOf } from './tag.js';
+import { hidesItsState, inheritsState, isInstance, tagOf } from './hidden-state.js';
 
 /** True where a replay is what `toJSON` gave. The types named here come back as themselves. */
 export function isStoredAsJson(value: unknown): value is { toJSON(): unknown } {

@@ -1,8 +1,7 @@
 // Looks a value over before it is encoded or hashed, so that one past the limits costs neither time nor memory.
-import { isInstance } from './hidden-state.js';
+import { isInstance, tagOf } from './hidden-state.js';
 import { isPlainScalar } from './marked-form.js';
 import { isStoredAsJson } from './rich-form.js';
-import { tagOf } from './tag.js';
 
 export interface Limits {
   /** Members and elements, at any depth. */
@@ -13,7 +12,7 @@ export interface Limits {
   readonly shares?: boolean;
 }
 
-export interface Survey {
+interface Survey {
   /** JSON gives the value back unchanged. */
   readonly plain: boolean;
   /** It holds an instance whose class has no `toJSON`. */

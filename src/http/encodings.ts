@@ -1,4 +1,6 @@
 // Content encodings, for a retry that does not accept the one in which the first answer went.
+
+import { unlessItThrows } from '../errors.js';
 import type { Bytes } from './response.js';
 
 const MAX_DECODED_BYTES = 32 * 1024 * 1024;
@@ -26,12 +28,10 @@ export function acceptsEncoding(accepted: string, encoding: string): boolean {
 
 function throughZlib(body: Bytes, functions: (string | undefined)[]): Bytes | undefined {
   const zlib = process.getBuiltinModule('node:zlib');
-  try {
-    const options = { maxOutputLength: MAX_DECODED_BYTES };
-    return functions.reduce((bytes: Bytes, name = '') => Reflect.get(zlib, name)(bytes, options), body);
-  } catch {
-    return undefined;
-  }
+  const options = { maxOutputLength: MAX_DECODED_BYTES };
+  return unlessItThrows(() =>
+    functions.reduce((bytes: Bytes, name = '') => Reflect.get(zlib, name)(bytes, options), body),
+  );
 }
 
 /** Gives `undefined` if the encoding is unknown, or the body is damaged or expands too far. */

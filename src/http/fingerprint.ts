@@ -1,3 +1,4 @@
+import { asBuffer, compareText } from '../encoding/bytes.js';
 import { fingerprintOf, fingerprintOfPayload } from '../encoding/fingerprint.js';
 import type { Field, HttpRequest } from './request.js';
 
@@ -23,9 +24,7 @@ export function unescapeField(text: string): string {
 }
 
 /** The sort is stable, so fields with the same name keep their order. */
-function byName(fields: Field[]): Field[] {
-  return fields.sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0));
-}
+const byName = (fields: Field[]): Field[] => fields.sort(([a], [b]) => compareText(a, b));
 
 function formFields(text: string): Field[] | undefined {
   const pairs = text.split('&', MAX_FIELDS + 1);
@@ -64,7 +63,7 @@ function bodyFingerprint(request: HttpRequest): string {
   if ('parsed' in body) return fingerprintOf(body.parsed);
   if (body.bytes.length === 0) return '';
 
-  const bytes = Buffer.from(body.bytes.buffer, body.bytes.byteOffset, body.bytes.length);
+  const bytes = asBuffer(body.bytes);
   const contentType = request.header('content-type').at(-1) ?? '';
   const mediaType = contentType.split(';', 1)[0]?.trim().toLowerCase() ?? '';
   if (mediaType === '' || /[/+]json$/.test(mediaType)) return fingerprintOfPayload(bytes);

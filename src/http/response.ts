@@ -1,3 +1,4 @@
+import { base64 } from '../encoding/bytes.js';
 import { headerValues } from './request.js';
 
 type Headers = Record<string, unknown>;
@@ -90,7 +91,7 @@ export function withTextBody(response: HttpResponse): HttpResponse {
   const { body } = response;
   if (typeof (body ?? '') === 'string') return response;
   if (body instanceof Uint8Array) {
-    return { ...response, body: Buffer.from(body).toString('base64'), isBase64Encoded: true };
+    return { ...response, body: base64(body), isBase64Encoded: true };
   }
   const json = { ...response, body: JSON.stringify(body), ...(response.isBase64Encoded && { isBase64Encoded: false }) };
   if (headerOf(json, 'content-type').length > 0) return json;

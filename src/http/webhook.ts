@@ -1,6 +1,6 @@
 // What a webhook's `webhook` option reads, whether the body is still in bytes or a parser has made an object of it.
 import type { Key } from '../encoding/identity.js';
-import { IdempotencyError } from '../errors.js';
+import { IdempotencyError, unlessItThrows } from '../errors.js';
 import { multipartFields } from './fingerprint.js';
 import type { HttpRequest } from './request.js';
 
@@ -71,12 +71,10 @@ export function deliveryOf(request: HttpRequest): Delivery {
       );
     },
     json() {
-      try {
-        return JSON.parse(text());
-      } catch {
-        // The parser's own error quotes the body.
-        throw new IdempotencyError('request-invalid', "The webhook's body is not JSON. Send it as JSON in UTF-8.");
-      }
+      // The parser's own error quotes the body.
+      const value = unlessItThrows(() => JSON.parse(text()));
+      if (value !== undefined) return value;
+      throw new IdempotencyError('request-invalid', "The webhook's body is not JSON. Send it as JSON in UTF-8.");
     },
   };
 }

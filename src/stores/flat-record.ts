@@ -1,11 +1,11 @@
 // Format 1 on Postgres and Valkey. Only what a condition tests, and bytes, are kept apart. The rest is one JSON text,
 // so a new optional field needs no migration.
-import type { StoredRecord } from '../core/record/record.js';
-import type { ScanPage } from '../core/store/store.js';
-import { StoreError } from '../core/store/store-error.js';
+import { STATES, type State, type StoredRecord } from '../core/record/record.js';
+import type { ScanPage, StoreError } from '../core/store/store.js';
+import { asBuffer, escapeUnit } from '../encoding/bytes.js';
+import { unlessItThrows } from '../errors.js';
+import { checkFormat, damaged, FORMAT } from './unreadable.js';
 
-const FORMAT = '1';
-const STATES = ['running', 'completed', 'released', 'unknown'];
 const NUMBERS = ['updatedAtMs', 'leaseEndsAtMs', 'expiresAtSeconds'] as const;
 const REQUIRED_DETAILS = {
   fingerprint: 'string',
@@ -24,11 +24,6 @@ export type FlatRecord = { readonly id: string } & { [Field in (typeof TEXT_FIEL
   [Field in (typeof BYTE_FIELDS)[number]]?: Buffer;
 };
 
-const asBuffer = (bytes?: Uint8Array): Buffer | undefined =>
-  bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-
-const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-
 export function flatten(record: StoredRecord): FlatRecord {
   const { id, state, owner, stepsToken, updatedAtMs, leaseEndsAtMs, expiresAtSeconds, result, input, ...details } =
     record;
@@ -43,32 +38,17 @@ export function flatten(record: StoredRecord): FlatRecord {
     expiresAtSeconds: String(expiresAtSeconds),
     // Plain ASCII, so that a database in any encoding takes any key.
     details: JSON.stringify(details).replace(/[\u0080-\uffff]/g, escapeUnit),
-    result: asBuffer(result),
-    input: asBuffer(input),
+    result: result && asBuffer(result),
+    input: input && asBuffer(input),
   };
 }
 
-function damaged(name: string): StoreError {
-  return new StoreError('unreadable', `The record's \`${name}\` is damaged. Restore it, or delete it to free the key.`);
-}
-
-function parseDetails(text = ''): Record<string, unknown> {
-  try {
-    return Object(JSON.parse(text));
-  } catch {
-    throw damaged('details');
-  }
-}
-
-/** Throws for anything that it does not fully understand, since a guess could run the work again. */
 export function unflatten(flat: FlatRecord): StoredRecord {
-  if (Number(flat.format) > Number(FORMAT)) {
-    throw new StoreError('unreadable', 'The record was written by a later version of oncekey. Upgrade this one.');
-  }
-  if (flat.format !== FORMAT) throw damaged('format');
-  if (!STATES.includes(flat.state ?? '')) throw damaged('state');
+  checkFormat(flat.format);
+  if (!STATES.includes(flat.state as State)) throw damaged('state');
   if (!flat.owner) throw damaged('owner');
-  const record = parseDetails(flat.details);
+  const record: Record<string, unknown> = unlessItThrows(() => Object(JSON.parse(flat.details ?? '')));
+  if (!record) throw damaged('details');
   for (const [name, type] of Object.entries(REQUIRED_DETAILS)) if (typeof record[name] !== type) throw damaged(name);
   for (const name of NUMBERS) {
     record[name] = Number(flat[name] || Number.NaN);

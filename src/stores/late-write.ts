@@ -1,7 +1,7 @@
 // A claim that a caller gave up on may still be on its way. The caller leaves a released record to block it, but that
 // lasts only 15 minutes, and a claim that arrived later would hold a key under which nothing ran. So a write that can
 // create a record carries a time after which the server refuses it.
-import { StoreError } from '../core/store/store-error.js';
+import { StoreError } from '../core/store/store.js';
 
 /** However short its retention, a record must stay this long after a write, to block late copies of its claim. */
 export const MIN_KEEP_SECONDS = 900;

@@ -1,8 +1,10 @@
 // TTL that is on, and real Postgres and Valkey servers are in test/tier2/check.test.ts.
+
 import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { postgresSchema, postgresStore } from 'oncekey/postgres';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { storeFindings } from '../../src/cli/check/index.js';
+import { postgresFindings } from '../../src/cli/check/postgres.js';
 import { startPglite } from '../support/pglite.js';
 import { createIndexedTable, startWire } from '../support/stores.js';
 import { jsonLines, useDesk } from './desk.js';
@@ -95,7 +97,7 @@ describe('on PGlite, which runs without fsync', () => {
   async function checkAfter(sql) {
     const table = `Keys${++tables}`;
     await pool.query(`RESET ROLE; RESET ALL; ${postgresSchema({ table })} ${sql.replaceAll('$T', table)}`);
-    const desk = { kind: 'Postgres', client: pool, table, store: postgresStore({ pool, table }) };
+    const desk = { store: postgresStore({ pool, table }), findings: () => postgresFindings(pool, table) };
     const findings = [];
     for await (const finding of storeFindings(desk)) findings.push(finding);
     return findings;

@@ -45,7 +45,7 @@ test('damaged and later records are listed with the unknown ones, and do not end
   const { code, stdout } = await run('list', '--state', 'unknown');
   expect(code).toBe(0);
   expect(stdout.trim().split('\n').sort()).toEqual([
-    expect.stringMatching(/1 {2}unreadable .*`format` attribute is damaged/),
+    expect.stringMatching(/1 {2}unreadable .*`format` is damaged/),
     expect.stringMatching(/2 {2}unreadable .*later version/),
     expect.stringMatching(/3 {2}unknown +1e\+30/),
     expect.stringMatching(/unknown .* operation=pay key=held$/),

@@ -4,7 +4,7 @@ import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { dynamoStore } from 'oncekey/dynamodb';
 import { describe, expect, test } from 'vitest';
 import { startDynalite } from '../../dev/embedded-dynamodb.js';
-import { decodeKeptInput } from '../../src/core/record/kept-input.js';
+import { decodeKeptInput } from '../../src/core/record/results.js';
 import { crash } from '../support/calls.js';
 import { summary } from '../support/events.js';
 import { createIndexedTable, itemsOf, scanAll, useEngine } from '../support/stores.js';

@@ -3,7 +3,7 @@ import { DeleteItemCommand } from '@aws-sdk/client-dynamodb';
 import { NotExecutedError } from 'oncekey';
 import { describe, expect, test } from 'vitest';
 import { startDynalite } from '../../dev/embedded-dynamodb.js';
-import { decodeKeptInput } from '../../src/core/record/kept-input.js';
+import { decodeKeptInput } from '../../src/core/record/results.js';
 import { crash, DAY_MS, latch, outcome, pause, protect } from '../support/calls.js';
 import {
   bothTransports,

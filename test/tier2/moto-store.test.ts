@@ -6,7 +6,7 @@ import { commit as liteCommit } from 'oncekey/dynamodb-lite';
 import { storeContract } from 'oncekey/testing';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { createTable, localClient } from '../../dev/embedded-dynamodb.js';
-import { StoreError } from '../../src/core/store/store-error.js';
+import { StoreError } from '../../src/core/store/store.js';
 import { crash, latch, outcome, protect } from '../support/calls.js';
 import { restEvent } from '../support/events.js';
 import { startMoto } from '../support/moto.js';

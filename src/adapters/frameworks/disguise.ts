@@ -8,12 +8,9 @@ export const hasHungUp = ({ destroyed, socket, stream }: Response): boolean =>
   Boolean(destroyed || stream?.closed || socket?.destroyed || socket?.writable === false);
 
 export class Disguise {
-  private readonly res: Response;
   private readonly originals = new Map<string, PropertyDescriptor | undefined>();
 
-  constructor(res: ServerResponse) {
-    this.res = res;
-  }
+  constructor(private readonly res: Response) {}
 
   set(name: string, value: unknown): void {
     if (!this.originals.has(name)) this.originals.set(name, Object.getOwnPropertyDescriptor(this.res, name));

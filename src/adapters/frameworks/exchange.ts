@@ -2,9 +2,8 @@
 import { type Adapter, type Ending, type Identity, type Outcome, RESULT_FOLLOWS } from '../../core/adapter.js';
 import { execute } from '../../core/execute.js';
 import { Attempt } from '../../core/run/attempt.js';
-import { running } from '../../core/run/current-run.js';
 import { amendResult } from '../../core/run/ending.js';
-import type { Run } from '../../core/run/run.js';
+import { type Run, running } from '../../core/run/run.js';
 import { misconfigured } from '../../errors.js';
 import { endingOfStatus, httpEnding } from '../../http/endings.js';
 import { httpIdentity } from '../../http/identity.js';
@@ -24,8 +23,6 @@ export const noResponse = (): Error =>
 
 /** One request to a protected route. */
 export class Exchange implements Adapter<unknown, unknown> {
-  readonly policy: HttpPolicy;
-  private readonly request: RouteRequest;
   private attempt?: Attempt;
   /** What the caller is to get. After a throw, it is the error handler's work. */
   response?: RouteResponse;
@@ -51,10 +48,10 @@ export class Exchange implements Adapter<unknown, unknown> {
   private lacksBody?: 'for now' | 'for good';
   private stopWaiting?: () => void;
 
-  constructor(policy: HttpPolicy, request: RouteRequest) {
-    this.policy = policy;
-    this.request = request;
-  }
+  constructor(
+    readonly policy: HttpPolicy,
+    private readonly request: RouteRequest,
+  ) {}
 
   /** Gives a `StandIn` or what `route` returned, and throws what it threw. `input` is the framework's own object. */
   protect(input: object, route: (run: Run) => Promise<unknown>): Promise<unknown> {

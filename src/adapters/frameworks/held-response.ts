@@ -29,8 +29,6 @@ export class HeldResponse {
   onePiece?: boolean;
   onHead?: (status: number) => void;
   readonly afterRelease: Callback[] = [];
-  private readonly res: ServerResponse;
-  private readonly clock: Clock;
   private readonly real = {} as Record<Method, (...args: unknown[]) => unknown>;
   private readonly disguise: Disguise;
   private body? = new Recording();
@@ -45,9 +43,11 @@ export class HeldResponse {
   private queued?: Callback[];
   private replaced = false;
 
-  constructor(res: ServerResponse, clock: Clock, onHangUp?: () => void) {
-    this.res = res;
-    this.clock = clock;
+  constructor(
+    private readonly res: ServerResponse,
+    private readonly clock: Clock,
+    onHangUp?: () => void,
+  ) {
     this.disguise = new Disguise(res);
     for (const method of ['writeHead', 'flushHeaders', 'write', 'end', 'destroy'] as const) {
       this.real[method] = res[method].bind(res) as () => unknown;

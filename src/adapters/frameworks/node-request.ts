@@ -17,7 +17,7 @@ interface Upload {
 }
 
 /** What Express's and Fastify's requests have in common, with what their parsers add. */
-export interface ParsedRequest {
+interface ParsedRequest {
   readonly method: string;
   readonly originalUrl: string;
   /** It follows `X-Forwarded-Host` if the app trusts its proxy. */

@@ -1,8 +1,7 @@
 // Runs a route that answers by writing to a response of Node's, as those of Express, Fastify and Nest do.
 import type { ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
-import { running } from '../../core/run/current-run.js';
-import type { Run } from '../../core/run/run.js';
+import { type Run, running } from '../../core/run/run.js';
 import { type Exchange, noResponse } from './exchange.js';
 import { HeldResponse } from './held-response.js';
 import { headerRecord, ownHeaders, RouteResponse, removeBodyHeaders } from './route-response.js';
@@ -10,7 +9,6 @@ import { StandIn } from './stand-in.js';
 import { isWebResponse } from './web-response.js';
 
 export class NodeRoute {
-  readonly exchange: Exchange;
   /** Set once the route has started, if the request has a key. */
   held?: HeldResponse;
   /** The handler has given its result to the framework. */
@@ -18,17 +16,15 @@ export class NodeRoute {
   thrown?: { error: unknown };
   /** Looking through every variable is slow, so this is called only once the route runs with a key. */
   watchVariables?: () => Exchange['changedVariables'];
-  private readonly res: ServerResponse;
-  /** `res`, or Fastify's reply, which keeps its headers to itself until it sends. */
-  private readonly reply: { getHeaders(): object };
   private handlersRunning = 0;
   private discarded = false;
 
-  constructor(exchange: Exchange, res: ServerResponse, reply: NodeRoute['reply'] = res) {
-    this.exchange = exchange;
-    this.res = res;
-    this.reply = reply;
-  }
+  constructor(
+    readonly exchange: Exchange,
+    private readonly res: ServerResponse,
+    /** `res`, or Fastify's reply, which keeps its headers to itself until it sends. */
+    private readonly reply: { getHeaders(): object } = res,
+  ) {}
 
   /** Counts a handler as running until it settles, since a time-out may answer meanwhile. */
   async whileRunning(handler: () => unknown): Promise<unknown> {

@@ -1,10 +1,10 @@
 // Replays and refusals, in the form in which a framework can send them.
 import type { ServerResponse } from 'node:http';
 import { Unstorable } from '../../core/adapter.js';
-import { IdempotencyError, type Refusal } from '../../errors.js';
+import { type Refusal, resultUnavailable } from '../../errors.js';
 import { acceptsEncoding, decoded } from '../../http/encodings.js';
 import { problemResponse } from '../../http/problems.js';
-import { markReplayed, REPLAYED, replayedError } from '../../http/replays.js';
+import { markReplayed, REPLAYED, unlessThrown } from '../../http/replays.js';
 import type { HttpRequest } from '../../http/request.js';
 import { bodyBytes, type HttpResponse, withTextBody } from '../../http/response.js';
 import { describesBody, type HeaderRecord, headerRecord, NOTES, removeBodyHeaders } from './route-response.js';
@@ -58,26 +58,18 @@ export class StandIn {
 
 export const refusalOf = (refusal: Refusal): StandIn => new StandIn(problemResponse(refusal));
 
-function unavailableError(problem: string, explanation?: string): Refusal {
-  const message = `The work completed, but its response ${problem}. Do not repeat it: look up what it did.`;
-  return new IdempotencyError('result-unavailable', message, { explanation });
-}
-
-const unavailable = (problem: string): StandIn => refusalOf(unavailableError(problem));
+const unavailable = (problem: string): StandIn => refusalOf(resultUnavailable(`response ${problem}`));
 
 /** Earlier middleware may have removed fields according to this variable, and would now leave them in. */
 export const lacksVariable = (name: string): Refusal =>
-  unavailableError(
-    `depends on the variable ${JSON.stringify(name)}, which only the route sets`,
-    'Move the code that reads it inside the protected route.',
-  );
+  resultUnavailable(`response depends on the variable ${JSON.stringify(name)}, which only the route sets`, {
+    explanation: 'Move the code that reads it inside the protected route.',
+  });
 
 /** Throws if the first call ended with a throw that no framework rendered. */
 export function replayOf(stored: unknown, request: HttpRequest): StandIn {
   if (stored instanceof Unstorable) return unavailable('could not be stored');
-  const error = replayedError(stored);
-  if (error) throw error;
-  const replay = new StandIn(markReplayed(stored));
+  const replay = new StandIn(markReplayed(unlessThrown(stored)));
   const { status, headers } = replay;
   if (!(Number.isInteger(status) && status >= 200 && status <= 599)) return unavailable('has no valid status');
 

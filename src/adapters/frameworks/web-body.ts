@@ -13,14 +13,15 @@ export class WebBody {
   /** Set as soon as the body is known to be whole. */
   whole?: Buffer<ArrayBuffer>;
   private readonly reader: ReadableStreamDefaultReader<Uint8Array | string>;
-  private readonly judge: Judge;
   private readonly recording = new Recording();
   /** A read that was still waiting when the hold ran out. */
   private pending?: Promise<Uint8Array | undefined>;
 
-  constructor(body: ReadableStream<Uint8Array>, judge: Judge) {
+  constructor(
+    body: ReadableStream<Uint8Array>,
+    private readonly judge: Judge,
+  ) {
     this.reader = body.getReader();
-    this.judge = judge;
   }
 
   async readStart(clock: Clock, contentType: unknown): Promise<void> {

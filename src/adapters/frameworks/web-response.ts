@@ -19,7 +19,7 @@ export interface Reading {
   readonly onePiece?: boolean;
 }
 
-export interface Captured {
+interface Captured {
   readonly response: RouteResponse;
   /** Takes the place of the original, whose body has been read. */
   readonly outgoing: Response;

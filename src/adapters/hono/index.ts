@@ -3,7 +3,8 @@ import type { Context as LambdaContext } from 'aws-lambda';
 import type { Context, Env, MiddlewareHandler, Next } from 'hono';
 import { matchedRoutes } from 'hono/route';
 import type { Run } from '../../core/run/run.js';
-import { misconfigured } from '../../errors.js';
+import { compareText } from '../../encoding/bytes.js';
+import { misconfigured, unlessItThrows } from '../../errors.js';
 import { REPLAYED } from '../../http/replays.js';
 import { Exchange } from '../frameworks/exchange.js';
 import { NO_COMMIT, type RouteOptions, toRoutePolicy } from '../frameworks/options.js';
@@ -30,13 +31,10 @@ type AnyEnv = any;
 export type HonoOptions<E extends Env = AnyEnv, Lambda = LambdaContext> = RouteOptions<Context<E>, Lambda>;
 
 function routeOf(c: Context): string | undefined {
-  try {
-    const path = matchedRoutes(c).find(({ method }, at) => at >= c.req.routeIndex && method !== 'ALL')?.path;
-    return path?.endsWith('*') ? undefined : path;
-  } catch {
-    // The helper cannot read a context that another copy of Hono made. The path is then logged for the pattern.
-    return undefined;
-  }
+  // The helper cannot read a context that another copy of Hono made. The path is then logged for the pattern.
+  const routes = unlessItThrows(() => matchedRoutes(c));
+  const path = routes?.find(({ method }, at) => at >= c.req.routeIndex && method !== 'ALL')?.path;
+  return path?.endsWith('*') ? undefined : path;
 }
 
 /** A validator may have read the body already, and Hono then keeps it in the form in which it was read. */
@@ -48,7 +46,7 @@ async function readBody({ req }: Context, isWebhook: boolean): Promise<Body> {
   if (!cache.formData) return readCopy(req.raw);
   if (isWebhook) return { parsed: await req.parseBody({ all: true }) };
   // Hono 4 would write the form out again with a random boundary.
-  const fields = [...(await req.formData())].sort(([a], [b]) => (a < b ? -1 : Number(a > b)));
+  const fields = [...(await req.formData())].sort(([a], [b]) => compareText(a, b));
   const content = async (value: string | File): Promise<unknown> =>
     typeof value === 'string' ? value : [value.name, value.type, await value.arrayBuffer()];
   return { parsed: await Promise.all(fields.map(async ([name, value]) => [name, await content(value)])) };

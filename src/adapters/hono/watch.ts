@@ -1,7 +1,6 @@
 // Hono tells a middleware nothing of what earlier ones do, so its context is made to report that.
 import type { Context } from 'hono';
-import { running } from '../../core/run/current-run.js';
-import type { Run } from '../../core/run/run.js';
+import { type Run, running } from '../../core/run/run.js';
 import { carriesWrites } from '../../core/run/user-writes.js';
 import type { Exchange } from '../frameworks/exchange.js';
 import { isOnePiece } from '../frameworks/web-response.js';
@@ -20,8 +19,6 @@ export class ContextWatch {
   onLeaving?: (response: Response) => Promise<Response>;
   /** Of the route's own body, before later middleware such as compression has split it. */
   onePiece?: boolean;
-  private readonly c: Context;
-  private readonly exchange: Exchange;
   private run?: Run;
   /** The route's own response, kept apart once earlier middleware, such as `timeout`, has answered. */
   aside?: { response: Response; finalized: boolean };
@@ -29,9 +26,10 @@ export class ContextWatch {
   /** Set for one microtask after `finalized` is read, which is how `getResponse` recognises Hono's last read. */
   private checked?: Response;
 
-  constructor(c: Context, exchange: Exchange) {
-    this.exchange = exchange;
-    this.c = c;
+  constructor(
+    private readonly c: Context,
+    private readonly exchange: Exchange,
+  ) {
     this.outerError = c.error;
     this.finalized = c.finalized;
     trap(c, 'res', this.getResponse.bind(this), this.setResponse.bind(this));

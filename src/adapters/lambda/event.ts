@@ -1,7 +1,7 @@
 // The adapter for a handler of any event that is not an HTTP request.
 import { type Adapter, type Identity, plainAnswers } from '../../core/adapter.js';
 import { logOnce } from '../../core/log.js';
-import { IdempotencyError, misconfigured } from '../../errors.js';
+import { misconfigured, resultUnavailable } from '../../errors.js';
 import type { HttpPolicy } from '../../http/options.js';
 import { unlessThrown } from '../../http/replays.js';
 import { gatewayRequest } from './gateway-event.js';
@@ -54,9 +54,7 @@ function refuseUnwrappedRequest(policy: HttpPolicy, event: unknown, source: Iden
 const isEmpty = (result: unknown): boolean => result === undefined || result === null;
 
 function refuseUnlessEmpty(result: unknown): void {
-  if (isEmpty(result)) return;
-  const message = 'The work completed, but its result may be for another caller.';
-  throw new IdempotencyError('result-unavailable', message, { explanation: SET_SCOPE });
+  if (!isEmpty(result)) throw resultUnavailable('result may be for another caller', { explanation: SET_SCOPE });
 }
 
 /** `mayLackCaller`: the handler is inside Middy, and the user has said nothing of `scope`. */

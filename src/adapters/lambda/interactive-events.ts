@@ -4,8 +4,7 @@ import type { Ending, Identity, Outcome } from '../../core/adapter.js';
 import { fingerprintOf } from '../../encoding/fingerprint.js';
 import { authorizerNames, type CallerContext, callerNames, findCaller, sharedByAll } from './caller.js';
 import { isAuthorizerEvent, isWebSocket } from './gateway-event.js';
-import { messageFingerprint } from './message.js';
-import { except, isTracing } from './sources.js';
+import { except, isTracing, messageFingerprint } from './sources.js';
 
 interface InteractiveEvent {
   /** Amplify has these two in place of `info`. */

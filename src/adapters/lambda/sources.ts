@@ -1,10 +1,21 @@
 // Where each AWS event source keeps its redelivery id and its message.
-import type { EventBridgeEvent, S3EventRecord, SNSEventRecord, SQSRecord } from 'aws-lambda';
+import type { EventBridgeEvent, S3EventRecord, SNSEventRecord, SNSMessage, SQSRecord } from 'aws-lambda';
 import type { Identity } from '../../core/adapter.js';
-import { fingerprintOf } from '../../encoding/fingerprint.js';
+import { fingerprintOf, fingerprintOfPayload } from '../../encoding/fingerprint.js';
+import { unlessItThrows } from '../../errors.js';
 import { refuseBatch } from './batch-events.js';
 import { comparedWhole } from './legacy.js';
-import { messageFingerprint, snsEnvelope } from './message.js';
+
+/** A parser may already have replaced the text with its value. */
+export function messageFingerprint(message: unknown, encoding: BufferEncoding = 'utf8'): string {
+  return typeof message === 'string' ? fingerprintOfPayload(Buffer.from(message, encoding)) : fingerprintOf(message);
+}
+
+/** SNS may put one message in a queue twice, under two SQS ids. Its own id is in the envelope. */
+export function snsEnvelope(body: unknown): SNSMessage | undefined {
+  const parsed = typeof body === 'string' ? body.includes('TopicArn') && unlessItThrows(() => JSON.parse(body)) : body;
+  return parsed?.Type === 'Notification' && parsed.TopicArn && parsed.MessageId ? parsed : undefined;
+}
 
 type EventRecord = Partial<SNSEventRecord & S3EventRecord>;
 type AwsEvent = Partial<EventBridgeEvent<string, unknown> & { Records: EventRecord[] }>;

@@ -11,7 +11,7 @@ import { misconfigured } from '../../errors.js';
 import { type Callee, type Caller, callerOf } from './callers.js';
 import { intercept, type MiddyRequest, snapshot, watchFailure, whenReturned } from './request.js';
 
-export interface ChainListener {
+interface ChainListener {
   /** Called in the async context of whoever reads `request.context`, as Middy does just before it calls the handler. */
   handlerMayStart(): void;
   /** Called before any `onError` hook has seen the error. */

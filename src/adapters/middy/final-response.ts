@@ -1,6 +1,7 @@
 // A response as it left the whole chain, stored without what belongs to one request: its CORS headers and its encoding.
 import { Unstorable } from '../../core/adapter.js';
 import { fingerprintOf } from '../../encoding/fingerprint.js';
+import { unlessItThrows } from '../../errors.js';
 import { acceptsEncoding, decoded, encoded } from '../../http/encodings.js';
 import { FINAL } from '../../http/replays.js';
 import type { HttpRequest } from '../../http/request.js';
@@ -34,12 +35,8 @@ function originOf(request: HttpRequest): string {
 
 /** `own` is the handler's response. Headers that it set itself do not depend on the chain, so they stay. */
 export function toStored(result: unknown, own: unknown, request: HttpRequest): unknown {
-  let final: HttpResponse;
-  try {
-    final = withoutCookies(asResponse(result)) as HttpResponse;
-  } catch {
-    return new Unstorable('The response that left the Middy chain cannot be written as JSON.');
-  }
+  const final = unlessItThrows(() => withoutCookies(asResponse(result)) as HttpResponse);
+  if (!final) return new Unstorable('The response that left the Middy chain cannot be written as JSON.');
   const handlers = isResponse(own) ? own : undefined;
   const fromChain = (name: string): boolean => headerOf(final, name).join() !== headerOf(handlers, name).join();
   const isTakenOut = (name: string): boolean => isCors(name) && fromChain(name);

@@ -1,7 +1,7 @@
 import type {} from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { leftOut } from '../../core/check-options.js';
-import { type Running, running } from '../../core/run/current-run.js';
+import { type Running, running } from '../../core/run/run.js';
 import type { WithoutRun } from '../lambda/invocation.js';
 import { adapterFor, type HandlerOptions, handlerInvocation, toLambdaPolicy } from '../lambda/lambda-adapter.js';
 import { type Caller, callerOf, callersOf } from './callers.js';

@@ -4,8 +4,8 @@ import { type Ending, type Invocation, type Outcome, RESULT_FOLLOWS, Unstorable 
 import { execute } from '../../core/execute.js';
 import type { Policy } from '../../core/policy.js';
 import type { Attempt } from '../../core/run/attempt.js';
-import { running } from '../../core/run/current-run.js';
 import { amendResult } from '../../core/run/ending.js';
+import { running } from '../../core/run/run.js';
 import { carriesWrites, peekResult } from '../../core/run/user-writes.js';
 import { thrownOnPurpose } from '../../http/endings.js';
 import type { GatewayAdapter } from '../lambda/gateway.js';
@@ -28,8 +28,6 @@ export class Passage {
   substitute?: Substitute;
   /** As it was when we saw it. A later parser may replace the request's. */
   private readonly event: unknown;
-  private readonly request: MiddyRequest;
-  private readonly adapter: LambdaAdapter;
   /** Set, with `attempt`, where the handler may run. */
   private chain?: Chain;
   private attempt?: Attempt;
@@ -41,10 +39,11 @@ export class Passage {
   /** The write of a failure's ending. It may give an error, such as `commit-failed`, to answer in place of Middy's. */
   private failure?: Promise<{ error: unknown } | undefined>;
 
-  constructor(request: MiddyRequest, adapter: LambdaAdapter) {
-    this.request = request;
+  constructor(
+    private readonly request: MiddyRequest,
+    private readonly adapter: LambdaAdapter,
+  ) {
     this.event = request.event;
-    this.adapter = adapter;
     this.gateway = 'request' in adapter ? adapter : undefined;
   }
 

@@ -7,8 +7,6 @@ import { intercept, type MiddyRequest, snapshot, whenReturned } from './request.
 
 /** What `execute` gives in place of the handler's result. */
 export class Substitute {
-  /** A response, or for an event that is not HTTP, any value. */
-  readonly value: unknown;
   /** Set for the replay of a response that was stored as it left the whole chain. */
   final?: FinalResponse;
   /** A replay that no hook has worked on, such as the result that an `onUnknown` function gave. */
@@ -16,9 +14,8 @@ export class Substitute {
   /** Set for a replay of an error that was thrown on purpose. */
   error?: Error;
 
-  constructor(value: unknown) {
-    this.value = value;
-  }
+  /** `value` is a response, or for an event that is not HTTP, any value. */
+  constructor(readonly value: unknown) {}
 
   static ofStoredResponse(stored: unknown, { request, multiValue }: GatewayAdapter): Substitute {
     const final = readFinal(stored, request);

@@ -3,7 +3,7 @@ import { type CallHandler, type ExecutionContext, HttpException, type NestInterc
 import type { Context } from 'aws-lambda';
 import { Observable, type Subscriber, tap } from 'rxjs';
 import { carriesWrites } from '../../core/run/user-writes.js';
-import { misconfigured } from '../../errors.js';
+import { misconfigured, unlessItThrows } from '../../errors.js';
 import type { HttpPolicy } from '../../http/options.js';
 import { expressRoute } from '../express/route.js';
 import { sendStandIn } from '../express/send-stand-in.js';
@@ -44,13 +44,7 @@ function isNextToHandler(interceptor: object, context: ExecutionContext): boolea
 }
 
 /** What outer interceptors get in place of the handler's result. */
-function resultOf({ plain }: StandIn): object {
-  try {
-    return JSON.parse(String(plain.body)) ?? {};
-  } catch {
-    return {};
-  }
-}
+const resultOf = ({ plain }: StandIn): object => unlessItThrows(() => JSON.parse(String(plain.body))) ?? {};
 
 /** It never unsubscribes, since work that stopped half way would count as completed. */
 function runHandler(next: CallHandler, route: NodeRoute, outer: Subscriber<unknown>): void {

@@ -1,8 +1,11 @@
-import { DescribeTableCommand, DescribeTimeToLiveCommand, type TableDescription } from '@aws-sdk/client-dynamodb';
-import { UNSETTLED } from '../../stores/dynamodb/layout.js';
-import { type Finding, fault, ok, warning } from '../findings.js';
-import type { OpenDynamo } from '../stores/dynamodb.js';
-import { ifReadable } from './settings.js';
+import {
+  DescribeTableCommand,
+  DescribeTimeToLiveCommand,
+  type DynamoDBClient,
+  type TableDescription,
+} from '@aws-sdk/client-dynamodb';
+import { type Layout, UNSETTLED } from '../../stores/dynamodb/layout.js';
+import { type Finding, fault, ifReadable, ok, warning } from '../findings.js';
 
 function replicas({ Replicas = [] }: TableDescription): Finding {
   if (Replicas.length === 0) return ok('Replicas', 'The table is in one Region.');
@@ -23,7 +26,12 @@ function index({ GlobalSecondaryIndexes: all = [] }: TableDescription, name?: st
     : warning('Index', 'There is none for sweeps, so each one scans the whole table.', remedy);
 }
 
-export async function* dynamoFindings({ client, table, layout, indexName }: OpenDynamo): AsyncGenerator<Finding> {
+export async function* dynamoFindings(
+  client: DynamoDBClient,
+  table: string,
+  layout: Layout,
+  indexName?: string,
+): AsyncGenerator<Finding> {
   yield* await ifReadable('TTL', 'dynamodb:DescribeTimeToLive', async () => {
     const reply = await client.send(new DescribeTimeToLiveCommand({ TableName: table }));
     const { TimeToLiveStatus = '', AttributeName } = reply.TimeToLiveDescription ?? {};

@@ -10,8 +10,6 @@ import { toFailure } from '../failure.js';
 import { type Finding, fault, ok, report } from '../findings.js';
 import { type Desk, openDesk } from '../stores/open.js';
 import { tell } from '../terminal.js';
-import { postgresFindings } from './postgres.js';
-import { valkeyFindings } from './valkey.js';
 
 /** It is completed from the start, so no sweep or alarm sees it, even if the command is killed. */
 function scratchRecord(id: string): StoredRecord {
@@ -51,9 +49,7 @@ async function* tryCalls(store: IdempotencyStore): AsyncGenerator<Finding> {
 
 export async function* storeFindings(desk: Desk): AsyncGenerator<Finding> {
   yield* tryCalls(desk.store);
-  if (desk.kind === 'Postgres') yield* postgresFindings(desk);
-  else if (desk.kind === 'Valkey') yield* valkeyFindings(desk);
-  else yield* (await import('./dynamodb.js')).dynamoFindings(desk);
+  yield* desk.findings();
 }
 
 export const check = command({

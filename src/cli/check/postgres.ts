@@ -1,7 +1,6 @@
+import type { Pool } from 'pg';
 import { quoted } from '../../stores/postgres/schema.js';
-import { type Finding, fault, ok, warning } from '../findings.js';
-import type { OpenPostgres } from '../stores/postgres.js';
-import { ifReadable } from './settings.js';
+import { type Finding, fault, ifReadable, ok, warning } from '../findings.js';
 
 const SERVER = `SELECT current_setting('synchronous_commit') AS commits, current_setting('fsync') AS fsync,
   current_setting('synchronous_standby_names') AS awaited, EXISTS (SELECT FROM pg_stat_replication) AS replicated`;
@@ -32,7 +31,7 @@ function replicas({ commits, awaited, replicated }: Record<string, unknown>): Fi
   return warning('Replicas', `Commits wait for no replica, so a failover to one can lose ${LOSES}`, remedy);
 }
 
-export async function* postgresFindings({ client, table }: OpenPostgres): AsyncGenerator<Finding> {
+export async function* postgresFindings(client: Pool, table: string): AsyncGenerator<Finding> {
   yield* await ifReadable('Server', 'this role to read pg_stat_replication', async () => {
     const [server] = (await client.query(SERVER)).rows;
     return [commits(server), replicas(server)];

@@ -1,9 +1,7 @@
-import { hash } from 'node:crypto';
-import { driverFor, run } from '../../stores/valkey/driver.js';
+import { driverFor, run, type ValkeyClient } from '../../stores/valkey/driver.js';
 import { GROUPS, indexKey } from '../../stores/valkey/keys.js';
-import { type Finding, fault, ok, warning } from '../findings.js';
-import type { OpenValkey } from '../stores/valkey.js';
-import { ifReadable } from './settings.js';
+import { script } from '../../stores/valkey/scripts.js';
+import { type Finding, fault, ifReadable, ok, warning } from '../findings.js';
 
 const INFO = `return redis.call('INFO', 'memory') .. redis.call('INFO', 'persistence') .. redis.call('INFO', 'replication')`;
 
@@ -35,16 +33,14 @@ function durability(infos: string[]): Finding {
   return warning('Durability', 'A failover can lose the latest records, whose work could then run again.', remedy);
 }
 
-export async function* valkeyFindings({ client, prefix }: OpenValkey): AsyncGenerator<Finding> {
+export async function* valkeyFindings(client: ValkeyClient, prefix: string): AsyncGenerator<Finding> {
   const driver = driverFor(client);
   // A script goes to the node that has its key, so one for each group reaches every primary that has records.
   const groups = Array.from({ length: driver.primaries().length > 1 ? GROUPS : 1 }, (_, group) =>
     indexKey(prefix, group),
   );
-  const askAll = (source: string): Promise<string[]> => {
-    const script = { source, sha: hash('sha1', source), keyCount: 1 };
-    return Promise.all(groups.map(async (key) => String(await run(driver, script, [key]))));
-  };
+  const askAll = (source: string): Promise<string[]> =>
+    Promise.all(groups.map(async (key) => String(await run(driver, script(1, source), [key]))));
   yield* await ifReadable('Server', 'this user +info', async () => {
     const infos = await askAll(INFO);
     return [eviction(infos), durability(infos)];

@@ -1,18 +1,10 @@
 import { DynamoDBClient, type DynamoDBClientConfig } from '@aws-sdk/client-dynamodb';
-import type { IdempotencyStore } from '../../core/store/store.js';
 import { dynamoStore, type TableLayout } from '../../stores/dynamodb/index.js';
-import { type Layout, readLayout } from '../../stores/dynamodb/layout.js';
+import { readLayout } from '../../stores/dynamodb/layout.js';
 import type { Options } from '../arguments.js';
+import { dynamoFindings } from '../check/dynamodb.js';
 import { usage } from '../failure.js';
-
-export interface OpenDynamo {
-  readonly kind: 'DynamoDB';
-  readonly store: IdempotencyStore;
-  readonly client: DynamoDBClient;
-  readonly table: string;
-  readonly layout: Layout;
-  readonly indexName?: string;
-}
+import type { Connected } from './connected.js';
 
 function clientConfig(options: Options): DynamoDBClientConfig {
   const { env } = process;
@@ -44,12 +36,13 @@ function parseLayout(text: string): TableLayout {
   }
 }
 
-export function open(tableName: string, options: Options): OpenDynamo {
+export function open(tableName: string, options: Options): Connected {
   // The SDK's notice about Node versions would bury the command's own output.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   const client = new DynamoDBClient(clientConfig(options));
   const layout = options.layout === undefined ? undefined : parseLayout(options.layout);
   const indexName = (options.index ?? process.env.IDEMPOTENCY_INDEX)?.trim();
   const store = dynamoStore({ client, tableName, layout, unsettledIndex: indexName, cacheBytes: 0 });
-  return { kind: 'DynamoDB', store, client, table: tableName, layout: readLayout(layout), indexName };
+  const findings = () => dynamoFindings(client, tableName, readLayout(layout), indexName);
+  return { store, storeName: `DynamoDB table ${tableName}`, findings };
 }

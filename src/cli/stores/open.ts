@@ -5,14 +5,9 @@ import { encryptedStore } from '../../encryption/index.js';
 import type { Options } from '../arguments.js';
 import { Failure, toFailure, usage } from '../failure.js';
 import { progress } from '../terminal.js';
-import type { OpenDynamo } from './dynamodb.js';
-import type { OpenPostgres } from './postgres.js';
-import type { OpenValkey } from './valkey.js';
+import type { Connected } from './connected.js';
 
-type Connected = OpenDynamo | OpenPostgres | OpenValkey;
-
-/** `storeName` is what messages call the store. It is never a URL, which may hold a password. */
-export type Desk = Connected & { readonly admin: Admin; readonly storeName: string };
+export type Desk = Connected & { readonly admin: Admin };
 
 const OWN_OPTIONS = {
   DynamoDB: ['table', 'endpoint', 'region', 'layout', 'index'],
@@ -83,6 +78,5 @@ export async function openDesk(options: Options): Promise<Desk> {
     if (page.cursor !== undefined) progress(`Scanning: ${scanned.toLocaleString('en')} items so far`);
     return page;
   };
-  const storeName = 'table' in connected ? `${connected.kind} table ${connected.table}` : connected.kind;
-  return { ...connected, admin: createAdmin({ store: { ...store, scan } }), storeName };
+  return { ...connected, admin: createAdmin({ store: { ...store, scan } }) };
 }

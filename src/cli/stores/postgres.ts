@@ -1,18 +1,13 @@
 import pg from 'pg';
 import { reasonFor } from '../../stores/postgres/failures.js';
-import { type PostgresStore, postgresStore } from '../../stores/postgres/index.js';
+import { postgresStore } from '../../stores/postgres/index.js';
 import { DEFAULT_TABLE } from '../../stores/postgres/schema.js';
 import type { Options } from '../arguments.js';
+import { postgresFindings } from '../check/postgres.js';
 import { cannotConnect } from '../failure.js';
+import type { Connected } from './connected.js';
 
-export interface OpenPostgres {
-  readonly kind: 'Postgres';
-  readonly store: PostgresStore;
-  readonly client: pg.Pool;
-  readonly table: string;
-}
-
-export async function open(connectionString: string, { table = DEFAULT_TABLE }: Options): Promise<OpenPostgres> {
+export async function open(connectionString: string, { table = DEFAULT_TABLE }: Options): Promise<Connected> {
   const pool = new pg.Pool({ connectionString, connectionTimeoutMillis: 10_000 });
   const store = postgresStore({ pool, table });
   try {
@@ -20,5 +15,5 @@ export async function open(connectionString: string, { table = DEFAULT_TABLE }: 
   } catch (error) {
     throw cannotConnect('Postgres', reasonFor(error));
   }
-  return { kind: 'Postgres', store, client: pool, table };
+  return { store, storeName: `Postgres table ${table}`, findings: () => postgresFindings(pool, table) };
 }

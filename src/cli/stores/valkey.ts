@@ -1,16 +1,10 @@
 import { systemClock, within } from '../../core/clock.js';
-import type { IdempotencyStore } from '../../core/store/store.js';
 import { describeError } from '../../errors.js';
 import { type ValkeyClient, valkeyStore } from '../../stores/valkey/index.js';
 import type { Options } from '../arguments.js';
+import { valkeyFindings } from '../check/valkey.js';
 import { cannotConnect } from '../failure.js';
-
-export interface OpenValkey {
-  readonly kind: 'Valkey';
-  readonly store: IdempotencyStore;
-  readonly client: ValkeyClient;
-  readonly prefix: string;
-}
+import type { Connected } from './connected.js';
 
 type Client = ValkeyClient & {
   connect(): Promise<unknown>;
@@ -42,7 +36,7 @@ async function loadDriver(): Promise<(url: URL, cluster?: boolean) => Client> {
   };
 }
 
-export async function open(url: string, { prefix = 'oncekey:', cluster }: Options): Promise<OpenValkey> {
+export async function open(url: string, { prefix = 'oncekey:', cluster }: Options): Promise<Connected> {
   const createClient = await loadDriver();
   let client: Client;
   try {
@@ -55,5 +49,9 @@ export async function open(url: string, { prefix = 'oncekey:', cluster }: Option
     const denied = /^(WRONGPASS|NOAUTH)/.test((error as Error).message);
     throw cannotConnect('Valkey', denied ? 'the user or password was not accepted' : describeError(error));
   }
-  return { kind: 'Valkey', store: valkeyStore({ client, prefix }), client, prefix };
+  return {
+    store: valkeyStore({ client, prefix }),
+    storeName: 'Valkey',
+    findings: () => valkeyFindings(client, prefix),
+  };
 }

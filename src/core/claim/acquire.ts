@@ -3,15 +3,13 @@
 import { type Call, mustBePatient, type Reply } from '../call.js';
 import { sleep } from '../clock.js';
 import type { Verdict } from '../options.js';
-import { causeOf, type StoredRecord } from '../record/record.js';
+import { causeOf, type RequestFields, type StoredRecord } from '../record/record.js';
 import { loadResult } from '../record/results.js';
 import { isOver } from '../record/status.js';
-import type { RequestFields } from '../record/transitions.js';
 import { applyVerdict, askForVerdict } from '../recovery/verdict.js';
 import { report } from '../report.js';
 import { isInTrouble, readRecord } from '../store/retries.js';
-import type { Blocked } from '../store/store.js';
-import { isStoreError } from '../store/store-error.js';
+import { type Blocked, isStoreError } from '../store/store.js';
 import { budgetBeforeWork, budgetInTrouble, FIRST_TRY_MS, MIN_START_MS, pollMs, reserveMs } from '../timing.js';
 import { type Decision, decide, takeOver } from './decide.js';
 import { refuse, refuseAfter, refuseBecause } from './refusals.js';

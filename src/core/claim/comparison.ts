@@ -3,8 +3,7 @@
 import { fingerprintOf } from '../../encoding/fingerprint.js';
 import type { Call } from '../call.js';
 import { hasFormerFingerprint } from '../record/legacy.js';
-import type { StoredRecord } from '../record/record.js';
-import type { RequestFields } from '../record/transitions.js';
+import type { RequestFields, StoredRecord } from '../record/record.js';
 
 /** The name under which the fingerprint itself is compared. */
 const REQUEST = 'request';

@@ -1,8 +1,8 @@
 // What a call does about the record that it has met. No I/O.
 import type { Call } from '../call.js';
-import { causeOf, type StoredRecord } from '../record/record.js';
+import { causeOf, type RequestFields, type StoredRecord } from '../record/record.js';
 import { statusOf } from '../record/status.js';
-import { type RequestFields, reenters } from '../record/transitions.js';
+import { reenters } from '../record/transitions.js';
 import { differingPart, fieldsToContinue } from './comparison.js';
 
 export type Decision =

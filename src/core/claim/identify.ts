@@ -1,14 +1,13 @@
 // Reads a request's key, scope and fingerprint, from the user's options or else from the adapter.
 
 import { fingerprintOf } from '../../encoding/fingerprint.js';
-import { checkKey, checkName, readable, recordId } from '../../encoding/identity.js';
-import { uniqueToken } from '../../encoding/token.js';
+import { checkKey, checkName, readable, recordId, uniqueToken } from '../../encoding/identity.js';
 import { IdempotencyError, isRefusal, misconfigured, type Refusal } from '../../errors.js';
 import type { Adapter, Identity, Invocation } from '../adapter.js';
 import type { Call } from '../call.js';
 import type { Policy } from '../policy.js';
-import { encodeKeptInput } from '../record/kept-input.js';
-import type { RequestFields } from '../record/transitions.js';
+import type { RequestFields } from '../record/record.js';
+import { encodeKeptInput } from '../record/results.js';
 import { reportUnidentified } from '../report.js';
 import { MIN_START_MS, RETENTION_SECONDS } from '../timing.js';
 import { encodeComparisons } from './comparison.js';
@@ -62,7 +61,7 @@ export async function identify<In>(
 }
 
 export function timesOf(
-  { clock }: Policy,
+  { clock }: Pick<Policy, 'clock'>,
   invocation: Invocation,
   callerTimeoutMs = Number.POSITIVE_INFINITY,
 ): Pick<Call, 'startedAtMs' | 'callerDeadlineAtMs' | 'remainingMs' | 'slackMs'> {

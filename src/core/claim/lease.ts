@@ -5,8 +5,7 @@ import { type Call, mustBePatient } from '../call.js';
 import type { StoredRecord } from '../record/record.js';
 import { claim, type LeaseTimes, outlivesSteps, renew, withdraw, withSteps } from '../record/transitions.js';
 import { writeRecord } from '../store/retries.js';
-import type { Blocked, Write, WriteOutcome } from '../store/store.js';
-import { StoreError, wasNotApplied } from '../store/store-error.js';
+import { type Blocked, StoreError, type Write, type WriteOutcome, wasNotApplied } from '../store/store.js';
 import {
   type Budget,
   budgetAfterWork,
@@ -25,7 +24,7 @@ import { whenThereIsRoom } from './queue.js';
 
 const MAX_RENEWALS_BEFORE_WORK = 4;
 
-export function leaseTimes({ policy: { leaseMs }, fields, remainingMs }: Call, nowMs: number, extraMs = 0): LeaseTimes {
+function leaseTimes({ policy: { leaseMs }, fields, remainingMs }: Call, nowMs: number, extraMs = 0): LeaseTimes {
   // A durable execution gives no sign of life while it waits, which may be for days.
   if (fields.execution) return { leaseEndsAtMs: nowMs + fields.retentionSeconds * 1000 };
   const leftMs = remainingMs();
@@ -52,14 +51,12 @@ function outOfTime(): StoreError {
 
 export class Lease {
   readonly kind = 'lease';
-  readonly turn: Turn;
   /** The record as this attempt last wrote it, or tried to. */
   record: StoredRecord;
   /** The key is known to have been taken over or settled. */
   lost = false;
   /** Called when `lost` or `safeUntilMs` has changed. */
   onChange?: () => void;
-  private readonly call: Call;
   /** The claim, without the mark of steps that are only expected. */
   private readonly claimed: Write;
   private readonly silenceMs: number;
@@ -73,9 +70,10 @@ export class Lease {
   /** One attempt's writes go one at a time, so that each builds on the last. */
   private lastWrite?: Promise<unknown>;
 
-  private constructor(call: Call, turn: Turn) {
-    this.call = call;
-    this.turn = turn;
+  private constructor(
+    private readonly call: Call,
+    readonly turn: Turn,
+  ) {
     this.silenceMs = call.policy.leaseMs ?? SILENCE_MS;
     this.claimed = claimWrite(call, turn);
     const { record } = this.claimed;

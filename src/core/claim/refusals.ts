@@ -2,7 +2,7 @@
 import { describeError, IdempotencyError, isRefusal } from '../../errors.js';
 import type { Call, Reply } from '../call.js';
 import { type Report, report } from '../report.js';
-import { failureKind, isStoreError } from '../store/store-error.js';
+import { failureKind, isStoreError } from '../store/store.js';
 
 const MESSAGES = {
   'key-reused':

@@ -1,19 +1,18 @@
-// Moves results in and out of records.
+// Moves results and kept inputs in and out of records.
 
 import { decodeResult, encodeResult, hasLostClass } from '../../encoding/codec.js';
 import { decodeThrown, encodeThrown, isThrown } from '../../encoding/thrown.js';
-import { describeError, IdempotencyError } from '../../errors.js';
+import { describeError, IdempotencyError, type Refusal, resultUnavailable } from '../../errors.js';
 import { type Ending, RESULT_FOLLOWS, Unstorable } from '../adapter.js';
 import type { Reply } from '../call.js';
 import { logOnce } from '../log.js';
 import type { Policy } from '../policy.js';
-import { commitFailed, UNSUPPORTED } from '../run/user-writes.js';
+import { closeWrites, commitFailed, UNSUPPORTED } from '../run/user-writes.js';
 import { type Connection, readRecord, writeRecord } from '../store/retries.js';
-import type { Blocked, UserWrites, Write, WriteOutcome } from '../store/store.js';
-import { wasNotApplied } from '../store/store-error.js';
+import { type Blocked, type UserWrites, type Write, type WriteOutcome, wasNotApplied } from '../store/store.js';
 import { budgetAfterWork, FIRST_TRY_MS, RESULT_DUE_MS } from '../timing.js';
 import { type Condition, isMet } from './condition.js';
-import type { StoredRecord } from './record.js';
+import { isRedacted, NO_RESULT, type StoredRecord } from './record.js';
 
 /** What retries will get, and what must land with it. */
 type Content = Pick<Ending, 'value' | 'thrown' | 'writes'>;
@@ -31,8 +30,6 @@ export type ResultWritten =
 const STORABLE = 'Return data, without functions or streams, of at most 6 MB.';
 const NEEDS_REVIVE =
   'holds an instance of a class, which a replay cannot restore. Set `revive`, give the class a `toJSON`, or return plain data';
-/** A released record with no result at all would let the same request run again. */
-const NO_RESULT = Uint8Array.of(0);
 /** A little more than a completed item spends on its attributes' names and its numbers. */
 const NAMES_AND_NUMBERS_BYTES = 200;
 const NEVER_MET: Condition = [
@@ -99,7 +96,7 @@ export async function storeResult(call: Writer, write: Write, content: Content):
     const which = index === undefined ? 'it' : `your write at index ${index}`;
     throw commitFailed(`${which} was refused (${reason}). Check its condition and values.`, { index });
   } finally {
-    if (writes?.kind === 'transaction') await writes.close();
+    await closeWrites(writes);
   }
 }
 
@@ -128,16 +125,12 @@ async function writeCommit(call: Writer, write: Write, writes: UserWrites): Prom
 }
 
 /** Throws `result-unavailable` for a result that cannot be given. */
-export function loadResult(
-  { id, key, result = NO_RESULT }: StoredRecord,
-  { revive, returnsObjects }: Pick<Policy, 'revive' | 'returnsObjects'> = {},
-): Reply {
-  const unavailable = (problem: string, cause?: unknown): IdempotencyError => {
-    const message = `The work completed, but its result ${problem}. Do not repeat it: look up what it did.`;
-    return new IdempotencyError('result-unavailable', message, { cause, recordId: id });
-  };
-  // Only a redacted record has no key.
-  if (key === '') throw unavailable('was redacted', 'redacted');
+export function loadResult(record: StoredRecord, policy: Pick<Policy, 'revive' | 'returnsObjects'> = {}): Reply {
+  const { id: recordId, result = NO_RESULT } = record;
+  const { revive, returnsObjects } = policy;
+  const unavailable = (problem: string, cause?: unknown): Refusal =>
+    resultUnavailable(`result ${problem}`, { cause, recordId });
+  if (isRedacted(record)) throw unavailable('was redacted', 'redacted');
   if (!result[0]) throw unavailable('could not be stored, or was erased');
   if (returnsObjects && !revive && hasLostClass(result)) throw unavailable(NEEDS_REVIVE);
   let value: unknown;
@@ -152,4 +145,20 @@ export function loadResult(
   } catch (cause) {
     throw unavailable(`made \`revive\` throw ${describeError(cause)}`, cause);
   }
+}
+
+/** The key goes with the input, because the copy that a record shows to people may be cut short. */
+export function encodeKeptInput(key: string, input: unknown): Uint8Array {
+  try {
+    return encodeResult([key, input]);
+  } catch (cause) {
+    const message =
+      'The input cannot be kept for `keepInput`. Pass data, without functions or streams, of at most 6 MB.';
+    throw new IdempotencyError('request-invalid', message, { cause });
+  }
+}
+
+export function decodeKeptInput(bytes: Uint8Array): { key: string; input: unknown } {
+  const [key, input] = decodeResult(bytes) as [string, unknown];
+  return { key, input };
 }

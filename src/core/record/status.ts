@@ -2,7 +2,7 @@
 import { isEnvelope } from './legacy.js';
 import type { StoredRecord } from './record.js';
 
-export type Status =
+type Status =
   /** The same as no record. TTL deletes days late, so every reader meets these. */
   | 'expired'
   /** An attempt has the key, and shows signs of life. */

@@ -1,31 +1,11 @@
 // Every write that the protocol makes: the next record, and the condition that makes it safe. No I/O.
 
-import { uniqueToken } from '../../encoding/token.js';
+import { uniqueToken } from '../../encoding/identity.js';
 import type { Write } from '../store/store.js';
 import { SETTLING_SECONDS, TOMBSTONE_SECONDS } from '../timing.js';
 import type { Condition, Test } from './condition.js';
-import { causeOf, mergeCauses, type State, type StoredRecord } from './record.js';
+import { causeOf, mergeCauses, NO_RESULT, type RequestFields, type State, type StoredRecord } from './record.js';
 import { isFree } from './status.js';
-
-/** The fields that a request brings to its record. A step also brings its expiry, which never moves. */
-export type RequestFields = Pick<
-  StoredRecord,
-  | 'id'
-  | 'operation'
-  | 'tenant'
-  | 'scope'
-  | 'key'
-  | 'step'
-  | 'parentId'
-  | 'fingerprint'
-  | 'compared'
-  | 'route'
-  | 'http'
-  | 'input'
-  | 'execution'
-  | 'requestId'
-  | 'retentionSeconds'
-> & { readonly expiresAtSeconds?: number };
 
 export type LeaseTimes = Pick<StoredRecord, 'silentAtMs' | 'leaseEndsAtMs'>;
 
@@ -202,4 +182,22 @@ export function settle(
 /** Counts a sweep's resume. The owner stays, so that an attempt which is only silent can still end. */
 export function noteResume(seen: StoredRecord, resumeAtMs: number): Write {
   return { record: { ...seen, resumes: (seen.resumes ?? 0) + 1, resumeAtMs }, condition: unchanged(seen) };
+}
+
+/** Takes the personal data out of a record, while its key stays taken. `seen` must come from a read. */
+export function redaction(seen: StoredRecord, nowMs: number): Write {
+  const record: StoredRecord = {
+    ...seen,
+    // Stores cache a result by its owner, and the old owner may still have a write on its way.
+    owner: uniqueToken(),
+    updatedAtMs: nowMs,
+    key: '',
+    scope: '',
+    route: undefined,
+    reason: undefined,
+    input: undefined,
+    result: seen.result || seen.state === 'completed' ? NO_RESULT : undefined,
+    resultDueAtMs: undefined,
+  };
+  return { record, condition: unchanged(seen), droppedInput: seen.input };
 }

@@ -6,7 +6,7 @@ import type { OnUnknown, Verdict } from '../options.js';
 import { causeOf, downstreamKeyOf, type StoredRecord } from '../record/record.js';
 import { storeResult } from '../record/results.js';
 import { settle } from '../record/transitions.js';
-import { running } from '../run/current-run.js';
+import { running } from '../run/run.js';
 import { losesWrites, notReturned, rollingBack, unwrapWrites } from '../run/user-writes.js';
 import type { Blocked } from '../store/store.js';
 import { verdictMs } from '../timing.js';

@@ -5,9 +5,8 @@ import type { Lease } from '../claim/lease.js';
 import { sleep } from '../clock.js';
 import { downstreamKeyOf, type StoredRecord } from '../record/record.js';
 import { killWaitMs } from '../timing.js';
-import { running } from './current-run.js';
 import { tick } from './not-executed.js';
-import type { Run } from './run.js';
+import { type Run, running } from './run.js';
 import { StopSignal } from './stop-signal.js';
 import { carriesWrites, unwrapWrites } from './user-writes.js';
 
@@ -23,9 +22,6 @@ export type StepRunner = (
 ) => Promise<unknown>;
 
 export class Attempt {
-  readonly call: Call;
-  /** Absent where nothing is claimed: with `atomic`, and without a key. */
-  readonly lease?: Lease;
   readonly run: Run;
   readonly stop: StopSignal;
   readonly beganAtTick = tick();
@@ -46,9 +42,13 @@ export class Attempt {
   recorded?: StoredRecord;
 
   /** A step shares the run of its `parent`. */
-  constructor(call: Call, lease: Lease | undefined, runStep: StepRunner, parent?: Attempt) {
-    this.call = call;
-    this.lease = lease;
+  constructor(
+    readonly call: Call,
+    /** Absent where nothing is claimed: with `atomic`, and without a key. */
+    readonly lease: Lease | undefined,
+    runStep: StepRunner,
+    parent?: Attempt,
+  ) {
     this.asksProvider = typeof call.policy.onUnknown === 'function';
     this.stop = parent?.stop ?? new StopSignal(call, lease);
     this.run = parent?.run ?? this.openRun(runStep);

@@ -3,7 +3,7 @@ import type { Ending, Outcome } from '../adapter.js';
 import type { Classify } from '../options.js';
 import type { Attempt } from './attempt.js';
 import { saysNotExecuted } from './not-executed.js';
-import { notReturned, rollingBack } from './user-writes.js';
+import { closeWrites, notReturned, rollingBack } from './user-writes.js';
 
 const LOST_WRITES: Ending = {
   kind: 'unknown',
@@ -39,7 +39,7 @@ export async function classify(attempt: Attempt, outcome: Outcome): Promise<[End
   });
   attempt.ending = ending.kind;
   if (ending !== LOST_WRITES) return [ending, outcome];
-  if (outcome.writes?.kind === 'transaction') await outcome.writes.close();
+  await closeWrites(outcome.writes);
   return [ending, { kind: 'threw', error: notReturned() }];
 }
 

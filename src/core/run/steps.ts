@@ -5,6 +5,7 @@ import { plainAnswers } from '../adapter.js';
 import type { Call, Reply } from '../call.js';
 import { aFunction, checkOptions } from '../check-options.js';
 import { onUnknownRule, type Policy } from '../policy.js';
+import type { RequestFields, StoredRecord } from '../record/record.js';
 import { MIN_START_MS } from '../timing.js';
 import type { Attempt, Work } from './attempt.js';
 import { leaseLost } from './ending.js';
@@ -83,13 +84,8 @@ async function beginSteps({ lease }: Attempt): Promise<void> {
 }
 
 function stepCall({ call, lease, stop }: Attempt, name: string, options: StepOptions<unknown>, neededMs: number): Call {
-  const {
-    id,
-    stepsToken = '',
-    stepsExpireAtSeconds,
-    fingerprint,
-  } = lease?.record ?? { ...call.fields, stepsToken: '', stepsExpireAtSeconds: undefined };
-  const { operation, tenant, scope, key, route, requestId, retentionSeconds } = call.fields;
+  const parent: RequestFields & Partial<StoredRecord> = lease?.record ?? call.fields;
+  const { operation, tenant, scope, key, route, requestId, retentionSeconds, fingerprint } = parent;
   const { onUnknown = 'hold', classify, revive } = options;
   return {
     // A step's result is replayed even without its classes, as refusing it would strand the work around it.
@@ -98,11 +94,11 @@ function stepCall({ call, lease, stop }: Attempt, name: string, options: StepOpt
     key: call.key,
     fields: {
       ...{ operation, tenant, scope, key, route, requestId, retentionSeconds, fingerprint },
-      id: stepId(id, stepsToken, name),
+      id: stepId(parent.id, parent.stepsToken ?? '', name),
       step: readable(name),
-      parentId: id,
+      parentId: parent.id,
       http: false,
-      expiresAtSeconds: stepsExpireAtSeconds,
+      expiresAtSeconds: parent.stepsExpireAtSeconds,
     },
     startedAtMs: call.policy.clock.now(),
     callerDeadlineAtMs: call.callerDeadlineAtMs,

@@ -3,7 +3,7 @@
 import { IdempotencyError } from '../../errors.js';
 import type { Outcome } from '../adapter.js';
 import type { IdempotencyStore, UserWrites } from '../store/store.js';
-import { running } from './current-run.js';
+import { running } from './run.js';
 
 const WRAPPED = Symbol.for('oncekey.commit');
 
@@ -79,12 +79,15 @@ export async function mapResult(value: unknown, map: (result: unknown) => unknow
   return wrap({ ...wrapped, result: await map(wrapped.result) });
 }
 
-/** For code between `unwrapWrites` and `storeResult`. A transaction that is left open keeps its connection and locks. */
+/** A transaction that is left open keeps its connection and locks. */
+export const closeWrites = (writes?: UserWrites): unknown => writes?.kind === 'transaction' && writes.close();
+
+/** For code between `unwrapWrites` and `storeResult`. */
 export async function rollingBack<T>(writes: UserWrites | undefined, task: () => T | Promise<T>): Promise<T> {
   try {
     return await task();
   } catch (error) {
-    if (writes?.kind === 'transaction') await writes.close();
+    await closeWrites(writes);
     throw error;
   }
 }

@@ -3,8 +3,15 @@ import { describeError, IdempotencyError } from '../../errors.js';
 import { type Clock, sleep } from '../clock.js';
 import type { StoredRecord } from '../record/record.js';
 import { type Budget, FIRST_TRY_MS, LONGEST_TRY_MS, pauseAfterTryMs, SHORTEST_PAUSE_MS, SLICE_MS } from '../timing.js';
-import type { IdempotencyStore, Write, WriteOutcome } from './store.js';
-import { failureKind, isStoreError, StoreError, wasNotApplied } from './store-error.js';
+import {
+  failureKind,
+  type IdempotencyStore,
+  isStoreError,
+  StoreError,
+  type Write,
+  type WriteOutcome,
+  wasNotApplied,
+} from './store.js';
 
 export interface Connection {
   readonly store: IdempotencyStore;

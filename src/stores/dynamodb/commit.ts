@@ -1,7 +1,7 @@
 // Checks the user's writes and wraps them for the core. Each entry point brings its own marshaller.
 
 import { wrapWrites } from '../../core/run/user-writes.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { StoreError } from '../../core/store/store.js';
 import { IdempotencyError } from '../../errors.js';
 import type { DynamoCommit } from './limits.js';
 

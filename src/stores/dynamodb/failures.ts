@@ -1,5 +1,5 @@
 // What a failed request means to the core: whether to try again, and whether its write can still land.
-import { StoreError, type StoreFailure } from '../../core/store/store-error.js';
+import { StoreError, type StoreFailure } from '../../core/store/store.js';
 import { describeError } from '../../errors.js';
 import type { Action, ServiceError } from './transport.js';
 

@@ -1,8 +1,8 @@
 // Format 1: how records and conditions are written in DynamoDB. docs/stored-format.md describes it.
 import type { Condition } from '../../core/record/condition.js';
-import type { StoredRecord } from '../../core/record/record.js';
+import { STATES, type State, type StoredRecord } from '../../core/record/record.js';
 import { isOpen } from '../../core/record/status.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { checkFormat, damaged, FORMAT } from '../unreadable.js';
 import { DEFAULT_LAYOUT, idOf, keyOf, type Layout, NAMESPACE, UNSETTLED } from './layout.js';
 
 /** A record as its own item holds it. A large result or input is in other items, which these members name. */
@@ -27,7 +27,6 @@ interface Attribute {
 
 export type Item = Record<string, Attribute>;
 
-const FORMAT = '1';
 /** More than the largest result needs, so that a damaged count cannot start endless reads. */
 const MAX_PARTS = 32;
 
@@ -107,18 +106,8 @@ export function toItem(head: Head, layout = DEFAULT_LAYOUT): Item {
   return item;
 }
 
-/** Throws for anything that it does not fully understand, since a guess could run the work again. */
 export function fromItem(item: Item, layout: Layout): Head {
-  const damaged = (name: string): StoreError =>
-    new StoreError(
-      'unreadable',
-      `The record's \`${name}\` attribute is damaged. Restore the item, or delete it to free the key.`,
-    );
-  const format = item[`${layout.namespace}format`]?.N;
-  if (Number(format) > Number(FORMAT)) {
-    throw new StoreError('unreadable', 'The record was written by a later version of oncekey. Upgrade this one.');
-  }
-  if (format !== FORMAT) throw damaged(`${layout.namespace}format`);
+  checkFormat(item[`${layout.namespace}format`]?.N, `${layout.namespace}format`);
   const head: Record<string, unknown> = {};
   for (const field of FIELDS) {
     const [, type, optional] = ATTRIBUTES[field];
@@ -133,7 +122,7 @@ export function fromItem(item: Item, layout: Layout): Head {
 }
 
 function isPossible(field: keyof Head, value: unknown): boolean {
-  if (field === 'state') return ['running', 'completed', 'released', 'unknown'].includes(value as string);
+  if (field === 'state') return STATES.includes(value as State);
   return (field !== 'parts' && field !== 'inputParts') || (/^\d+$/.test(value as string) && Number(value) <= MAX_PARTS);
 }
 

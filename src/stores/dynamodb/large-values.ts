@@ -1,7 +1,6 @@
 // Moves a record's large result and input into parts and back, so that nothing outside the store sees a part.
 import type { StoredRecord } from '../../core/record/record.js';
-import type { Write } from '../../core/store/store.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { StoreError, type Write } from '../../core/store/store.js';
 import { describeError } from '../../errors.js';
 import { type Head, withoutPointers } from './format.js';
 import { PART_BYTES } from './limits.js';

@@ -1,7 +1,6 @@
 // What DynamoDB can hold. The memory store keeps to the same limits, so that tests meet them too.
 import type { StoredRecord } from '../../core/record/record.js';
-import type { CommitWrites, UserWrites } from '../../core/store/store.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { type CommitWrites, StoreError, type UserWrites } from '../../core/store/store.js';
 
 /** The most of a result that one item holds, within DynamoDB's 400 KB. */
 export const PART_BYTES = 380_000;

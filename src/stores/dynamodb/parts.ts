@@ -1,5 +1,5 @@
 // Bytes that are too large for their record's item, kept in items of their own.
-import { failureKind, StoreError } from '../../core/store/store-error.js';
+import { failureKind, StoreError } from '../../core/store/store.js';
 import { describeError } from '../../errors.js';
 import type { Item } from './format.js';
 import { keyOf } from './layout.js';

@@ -1,7 +1,7 @@
 // The store that both transports share.
 import { aString, aWholeNumber, checkOptions, type Rule } from '../../core/check-options.js';
 import { isMet } from '../../core/record/condition.js';
-import type { StoredRecord } from '../../core/record/record.js';
+import { isRedacted, type StoredRecord } from '../../core/record/record.js';
 import type { IdempotencyStore, Write, WriteOutcome } from '../../core/store/store.js';
 import { misconfigured } from '../../errors.js';
 import { fromItem, type Item } from './format.js';
@@ -52,8 +52,8 @@ export function createStore(
     const { record, writes } = given;
     const { condition } = writes ?? given;
     const commit = writes && checkCommit(writes, record);
-    // Only a redacted record has no key. Its parts go first, since nothing points at them once it has been written.
-    const redacted = record.key === '' && (await table.get(record.id, signal));
+    // A redacted record's parts go first, since nothing points at them once it has been written.
+    const redacted = isRedacted(record) && (await table.get(record.id, signal));
     const head = redacted && fromItem(redacted, table.layout);
     if (head && isMet(condition, head)) await largeValues.erase(head, record.updatedAtMs, signal);
 

@@ -1,10 +1,10 @@
 // Borrows connections from the user's pool, and sees that each goes back exactly once.
 import pg from 'pg';
-import { StoreError } from '../../core/store/store-error.js';
+import { StoreError } from '../../core/store/store.js';
 import { isReadOnly, spoilsConnection, toStoreError } from './failures.js';
 
 /** What the store uses of pg's `PoolClient`. */
-export interface PostgresClient {
+interface PostgresClient {
   query(text: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
   release(destroy?: boolean): void;
   on?(event: 'error', listener: () => void): unknown;
@@ -30,13 +30,11 @@ const PATIENCE_MS = 200;
 const ignore = (): void => {};
 
 export class Borrowed {
-  private readonly client: PostgresClient;
   private returned = false;
   private spoilt = false;
   private inFlight = 0;
 
-  constructor(client: PostgresClient) {
-    this.client = client;
+  constructor(private readonly client: PostgresClient) {
     client.on?.('error', this.spoil);
   }
 
@@ -79,11 +77,9 @@ export class Borrowed {
 }
 
 export class Connections {
-  private readonly pool: PostgresPool;
   private spare?: pg.Pool;
 
-  constructor(pool: PostgresPool) {
-    this.pool = pool;
+  constructor(private readonly pool: PostgresPool) {
     // When the server closes an idle connection, the pool drops it, and ends the process unless someone listens.
     pool.on?.('error', ignore);
   }

@@ -1,5 +1,5 @@
 // What the errors of pg mean. Their messages may quote values, so only codes and names are passed on.
-import { StoreError, type StoreFailure } from '../../core/store/store-error.js';
+import { StoreError, type StoreFailure } from '../../core/store/store.js';
 import { describeError } from '../../errors.js';
 
 /** By SQLSTATE, or by its class. Any other may pass. */

@@ -1,6 +1,5 @@
 import { checkOptions, hasMethods, type Rule } from '../../core/check-options.js';
-import type { IdempotencyStore } from '../../core/store/store.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { type IdempotencyStore, StoreError } from '../../core/store/store.js';
 import { connectionsOf, type PostgresPool } from './connections.js';
 import { OpenTransaction } from './open-transaction.js';
 import { aTableName, DEFAULT_TABLE, migration, type PostgresSchemaOptions } from './schema.js';

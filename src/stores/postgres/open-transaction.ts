@@ -3,10 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { systemClock, within } from '../../core/clock.js';
 import type { Condition } from '../../core/record/condition.js';
 import type { StoredRecord } from '../../core/record/record.js';
-import { running } from '../../core/run/current-run.js';
+import { running } from '../../core/run/run.js';
 import { commitFailed } from '../../core/run/user-writes.js';
-import type { WriteOutcome } from '../../core/store/store.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { StoreError, type WriteOutcome } from '../../core/store/store.js';
 import type { Borrowed, Connections, Row } from './connections.js';
 import { readOnly, reasonFor, toStoreError } from './failures.js';
 import type { Table } from './table.js';
@@ -26,22 +25,18 @@ function sendWithin(timeoutMs: number, borrowed: Borrowed, statement: string): P
 }
 
 export class OpenTransaction {
-  readonly borrowed: Borrowed;
-  readonly isolation: string;
-  private readonly connections: Connections;
-  private readonly table: Table;
   private sending?: Promise<void>;
   /** Set just before COMMIT is sent. */
   private transactionId?: string;
   private commitFailure?: string;
   private outcome?: WriteOutcome;
 
-  private constructor(connections: Connections, table: Table, borrowed: Borrowed, isolation: string) {
-    this.connections = connections;
-    this.table = table;
-    this.borrowed = borrowed;
-    this.isolation = isolation;
-  }
+  private constructor(
+    private readonly connections: Connections,
+    private readonly table: Table,
+    readonly borrowed: Borrowed,
+    readonly isolation: string,
+  ) {}
 
   static async begin(connections: Connections, table: Table): Promise<OpenTransaction> {
     const leftMs = running().getStore()?.run?.remainingMs() ?? Number.POSITIVE_INFINITY;

@@ -1,7 +1,7 @@
 // Shares a transaction's one connection among its guests: `tx`, and each client of `tx.pool`. A guest's own transaction
 // becomes a savepoint. The other guests wait until that has ended, since its rollback would undo their statements too.
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { running } from '../../core/run/current-run.js';
+import { running } from '../../core/run/run.js';
 import { misconfigured } from '../../errors.js';
 import type { Borrowed } from './connections.js';
 import { type Control, controlIn, TO_SAVEPOINT } from './control.js';
@@ -45,8 +45,6 @@ function asData(reply: object): { command?: unknown } {
 }
 
 export class Session {
-  private readonly borrowed: Borrowed;
-  private readonly stopSignsOfLife: () => Promise<void>;
   private readonly owner = running().getStore()?.run;
   private signsStopped?: Promise<void>;
   /** Settles when the last turn that was asked for has ended. */
@@ -58,9 +56,11 @@ export class Session {
   /** Fails the whole transaction, even if the callback catches it. */
   private misuse?: Error;
 
-  constructor(borrowed: Borrowed, isolation: string, stopSignsOfLife: () => Promise<void>) {
-    this.borrowed = borrowed;
-    this.stopSignsOfLife = stopSignsOfLife;
+  constructor(
+    private readonly borrowed: Borrowed,
+    isolation: string,
+    private readonly stopSignsOfLife: () => Promise<void>,
+  ) {
     if (SNAPSHOT_LEVEL.test(isolation)) this.signsStopped = stopSignsOfLife();
   }
 

@@ -2,8 +2,7 @@
 import { type Condition, isMet } from '../../core/record/condition.js';
 import type { StoredRecord } from '../../core/record/record.js';
 import { isOpen } from '../../core/record/status.js';
-import type { Blocked, ScanPage, ScanRequest } from '../../core/store/store.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { type Blocked, type ScanPage, type ScanRequest, StoreError } from '../../core/store/store.js';
 import { BYTE_FIELDS, type FlatRecord, flatten, TEXT_FIELDS, toPage, unflatten } from '../flat-record.js';
 import { lateWrite, MIN_KEEP_SECONDS, notAfterSeconds } from '../late-write.js';
 import type { Query } from './connections.js';

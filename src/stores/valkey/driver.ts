@@ -1,6 +1,6 @@
 // The little that the store needs of a client, on @redis/client and on iovalkey or ioredis. None is imported.
 import { hasMethods, type Rule } from '../../core/check-options.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { StoreError } from '../../core/store/store.js';
 import { codeOf, toStoreError } from './failures.js';
 import type { Script } from './scripts.js';
 

@@ -1,5 +1,5 @@
 // What a client's errors mean.
-import { StoreError } from '../../core/store/store-error.js';
+import { StoreError } from '../../core/store/store.js';
 import { describeError } from '../../errors.js';
 
 const KNOWN: Record<string, readonly [StoreError['kind'], string]> = {

@@ -1,8 +1,7 @@
 import { aBoolean, aString, checkOptions } from '../../core/check-options.js';
 import type { StoredRecord } from '../../core/record/record.js';
 import { isOpen } from '../../core/record/status.js';
-import type { IdempotencyStore } from '../../core/store/store.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { type IdempotencyStore, StoreError } from '../../core/store/store.js';
 import { BYTE_FIELDS, type FlatRecord, flatten, TEXT_FIELDS, unflatten } from '../flat-record.js';
 import { lateWrite, MIN_KEEP_SECONDS, notAfterSeconds } from '../late-write.js';
 import { type Argument, aClient, driverFor, run, type ValkeyClient } from './driver.js';

@@ -1,6 +1,5 @@
 // Pages of records: the unsettled ones from the indexes, or all of them from each primary's keys.
-import type { ScanPage, ScanRequest } from '../../core/store/store.js';
-import { StoreError } from '../../core/store/store-error.js';
+import { type ScanPage, type ScanRequest, StoreError } from '../../core/store/store.js';
 import { type FlatRecord, TEXT_FIELDS, toPage } from '../flat-record.js';
 import { type Driver, run } from './driver.js';
 import { toStoreError } from './failures.js';

@@ -7,7 +7,7 @@ export interface Script {
   readonly keyCount: number;
 }
 
-function script(keyCount: number, source: string): Script {
+export function script(keyCount: number, source: string): Script {
   return { keyCount, source, sha: createHash('sha1').update(source).digest('hex') };
 }
 

@@ -23,7 +23,6 @@ const notExecuted = (): Promise<never> => Promise.reject(new NotExecutedError('n
 class Scene {
   id: string = randomUUID();
   private skippedMs = 0;
-  private readonly options: Options;
   /** Timers are real, as the store is. Signs of life are left out, so that an attempt can go silent. */
   private readonly clock: Clock = {
     ...systemClock,
@@ -31,9 +30,7 @@ class Scene {
     after: (delayMs, callback, background) => (background ? () => {} : systemClock.after(delayMs, callback)),
   };
 
-  constructor(options: Options = {}) {
-    this.options = options;
-  }
+  constructor(private readonly options: Options = {}) {}
 
   skip(ms: number): void {
     this.skippedMs += ms;

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import type { Condition, Test } from '../../core/record/condition.js';
 import type { StoredRecord } from '../../core/record/record.js';
 import type { IdempotencyStore, WriteOutcome } from '../../core/store/store.js';
-import { uniqueToken } from '../../encoding/token.js';
+import { uniqueToken } from '../../encoding/identity.js';
 
 /** `store` and `other` stand for two processes. */
 export type Check = (store: IdempotencyStore, other: IdempotencyStore) => Promise<void>;

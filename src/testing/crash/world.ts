@@ -2,7 +2,7 @@
 import type { StoredRecord } from '../../core/record/record.js';
 import { isOpen } from '../../core/record/status.js';
 
-export interface Happened {
+interface Happened {
   /** Is the same for each time that one effect happens. */
   readonly id: string;
   /** The words for it in a message. */

@@ -5,8 +5,7 @@ import { differingPart } from '../../../core/claim/comparison.js';
 import { decide } from '../../../core/claim/decide.js';
 import { chooseId } from '../../../core/claim/earlier-id.js';
 import { identify, timesOf } from '../../../core/claim/identify.js';
-import { refuseAfter } from '../../../core/claim/refusals.js';
-import { perform } from '../../../core/execute.js';
+import { performChosen } from '../../../core/execute.js';
 import type { Policy } from '../../../core/policy.js';
 import type { StoredRecord } from '../../../core/record/record.js';
 import { report } from '../../../core/report.js';
@@ -122,13 +121,9 @@ export function guardFor(given: Policy, invocation: Invocation, jobs: Job[], pac
       attempt = started;
       return work(run, started);
     };
-    const inTurn = (own: Call): Promise<Reply> =>
-      underRightId(job, own).then(
-        (call) => perform({ ...call, ...timesOf(policy, invocation) }, watched),
-        (error: unknown) => refuseAfter(own, { attempt: 0, waitedMs: 0 }, error),
-      );
+    const fromNow = (call: Call): Call => ({ ...call, ...timesOf(policy, invocation) });
     const reply = await callOf(job)
-      .then(inTurn)
+      .then((own) => performChosen(own, underRightId(job, own).then(fromNow), watched))
       .catch((error: unknown): Reply => ({ kind: 'threw', error }));
     expectsDuplicates = isReplay(reply);
     return resultOf(reply, attempt);

@@ -3,8 +3,7 @@ import type { Identity } from '../../../core/adapter.js';
 import type { Call } from '../../../core/call.js';
 import { readKey } from '../../../core/claim/identify.js';
 import type { Policy } from '../../../core/policy.js';
-import type { Refusal } from '../../../errors.js';
-import { unlessItThrows } from '../message.js';
+import { type Refusal, unlessItThrows } from '../../../errors.js';
 import { eventSource, keyHint } from '../sources.js';
 import type { Delivered } from './delivery.js';
 

@@ -1,8 +1,7 @@
 // A consumer may read the changes of the table that holds its own records. Claiming such a change would cause two
 // more, without end, so those are acknowledged before anything is claimed.
 import type { IdempotencyStore } from '../../../core/store/store.js';
-import { misconfigured } from '../../../errors.js';
-import { unlessItThrows } from '../message.js';
+import { misconfigured, unlessItThrows } from '../../../errors.js';
 import type { EventRecord } from './records.js';
 
 /** A parser may have replaced each `{ S: text }` with its text. */

@@ -12,13 +12,11 @@ export class Pace {
   ranOutOfTime = false;
   /** Once the batch has been answered, nothing more may start. */
   closed = false;
-  private readonly invocation: Invocation;
   /** Work begun with less than this would be told to stop almost at once. */
   private readonly leastMs: number;
   private readonly recentMs: number[] = [];
 
-  constructor(invocation: Invocation) {
-    this.invocation = invocation;
+  constructor(private readonly invocation: Invocation) {
     this.leastMs = reserveMs(invocation.remainingMs()) + MIN_START_MS;
   }
 

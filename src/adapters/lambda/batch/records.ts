@@ -2,8 +2,9 @@
 import type { DynamoDBRecord, KinesisStreamRecord, MSKRecord, SQSRecord } from 'aws-lambda';
 import type { Identity } from '../../../core/adapter.js';
 import { fingerprintOf, fingerprintOfPayload } from '../../../encoding/fingerprint.js';
+import { unlessItThrows } from '../../../errors.js';
 import { isKafka } from '../batch-events.js';
-import { messageFingerprint, snsEnvelope, unlessItThrows } from '../message.js';
+import { messageFingerprint, snsEnvelope } from '../sources.js';
 
 /** Kafka names these on the batch, and a pipe on each record. */
 export interface Origin {

@@ -14,7 +14,7 @@ import { inOrder, type OrderBy, type Turn } from './order.js';
 import { Pace } from './pace.js';
 
 /** What is the same in every invocation. */
-export interface Consumer {
+interface Consumer {
   readonly policy: Policy;
   readonly concurrency: number;
   readonly orderBy?: OrderBy;

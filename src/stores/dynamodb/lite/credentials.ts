@@ -1,4 +1,4 @@
-import { StoreError } from '../../../core/store/store-error.js';
+import { StoreError } from '../../../core/store/store.js';
 import { describeError } from '../../../errors.js';
 
 export interface Credentials {
@@ -11,7 +11,7 @@ export interface Credentials {
 /** Any provider from `@aws-sdk/credential-providers` is one. */
 export type CredentialsProvider = () => Credentials | Promise<Credentials>;
 
-export interface CredentialsSource {
+interface CredentialsSource {
   get(signal: AbortSignal): Credentials | Promise<Credentials>;
   /** AWS has refused these, so they are not to be used again. */
   forget?(refused: Credentials): void;

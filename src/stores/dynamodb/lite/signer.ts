@@ -2,7 +2,7 @@
 import { createHmac, hash } from 'node:crypto';
 import type { Credentials } from './credentials.js';
 
-export type Signer = (action: string, body: string, credentials: Credentials) => Record<string, string>;
+type Signer = (action: string, body: string, credentials: Credentials) => Record<string, string>;
 
 /** The signer gives all of a request's headers. */
 export function createSigner(region: string, url: URL): Signer {
