@@ -7,6 +7,8 @@ import { type HttpResponse, isResponse, withoutCookies } from './response.js';
 
 const isRefusing = (status: number): boolean => status === 400 || status === 401 || status === 403 || status === 429;
 
+export const freesKey = ({ kind }: Ending): boolean => kind === 'released' || kind === 'remembered';
+
 function kindOf({ webhook, key }: HttpPolicy, status: number, mayHideThrow: boolean): Ending['kind'] {
   if (webhook) {
     // A stored 404 would answer every redelivery, and the event would be lost.

@@ -90,6 +90,9 @@ test('an error that is sent counts as a throw', async () => {
 
 test.each([
   ['a hook refuses after the handler has succeeded', created, ['403', '403 replayed']],
+  ['the handler redirects', async (_, reply) => reply.redirect('/paid', 303), ['403', '403 replayed']],
+  ['the handler declines', async (_, reply) => reply.code(402).send('no'), ['403', '403 replayed']],
+  ['the handler fails', async (_, reply) => reply.code(502).send('no'), ['403', '403 outcome-unknown']],
   ['the handler refuses', async () => new Response(null, { status: 429 }), ['403', '403']],
 ])('a 403 from a hook frees the key only if nothing was done: %s', async (_, handler, expected) => {
   const onSend = async (_request, reply, payload) => reply.code(403) && (typeof payload === 'string' ? payload : '');

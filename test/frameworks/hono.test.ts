@@ -88,6 +88,20 @@ describe.each([
     expect(await summaries({}, {}, { body: '{}' })).toEqual([`${status}`, `${status} replayed`, '422 key-reused']);
   });
 
+  test.each([
+    [303, '403 replayed'],
+    [402, '403 replayed'],
+    [502, '500 outcome-unknown'],
+    [429, '403'],
+  ])("later middleware's 403 frees the key only if the handler's %i would", async (status, retry) => {
+    async function forbidding(c, next) {
+      await next();
+      c.res = c.text('no', 403);
+    }
+    const { twice } = await serve(protect(), forbidding, (c) => c.text('own', status));
+    expect(await twice()).toEqual(['403', retry]);
+  });
+
   test.each([400, 402])('replays a thrown %i as earlier middleware masked it', async (status) => {
     async function masking(c, next) {
       await next();

@@ -3,6 +3,7 @@ import {
   Body,
   ClassSerializerInterceptor,
   ForbiddenException,
+  HttpCode,
   NotFoundException,
   ParseIntPipe,
   Post,
@@ -132,6 +133,24 @@ describe.each(Object.entries(PLATFORMS))('on %s', (_, platform) => {
     ]) {
       expect(await (await serve(handler, interceptors)).summaries({}, {})).toEqual(['403', '403']);
     }
+  });
+
+  test("replays an earlier interceptor's 403 after the handler's 303", async () => {
+    const forbidding = piping(mergeMap(() => Promise.reject(new ForbiddenException())));
+    const { summaries } = await serve(created, [forbidding, protect()], { decorators: [HttpCode(303)] });
+    expect(await summaries({}, {})).toEqual(['403', '403 replayed']);
+  });
+
+  test("a webhook's refusal lets the redelivery run, so its interceptor must be listed last", async () => {
+    const store = memoryStore();
+    const once = () => protect({ store, operation: 'event', webhook: () => 'evt_1', onUnknown: 'hold' });
+    const misplaced = await serve(created, [once(), piping()]);
+    expect((await misplaced.post()).status).toBe(500);
+    expect(misplaced.handler).not.toHaveBeenCalled();
+    expect(String(misplaced.errors[0])).toContain('last in');
+    const { summaries, handler } = await serve(created, [piping(), once()]);
+    handler.mockRejectedValueOnce(new ForbiddenException());
+    expect(await summaries({}, {}, {})).toEqual(['403', '201', '201 replayed']);
   });
 
   test('holds the key if an outer interceptor answers for a handler that is still running', async () => {

@@ -5,7 +5,7 @@ import { Attempt } from '../../core/run/attempt.js';
 import { amendResult } from '../../core/run/ending.js';
 import { type Run, running } from '../../core/run/run.js';
 import { misconfigured } from '../../errors.js';
-import { endingOfStatus, httpEnding } from '../../http/endings.js';
+import { endingOfStatus, freesKey, httpEnding } from '../../http/endings.js';
 import { httpIdentity } from '../../http/identity.js';
 import type { HttpPolicy } from '../../http/options.js';
 import { passesOnInProgress } from '../../http/problems.js';
@@ -31,8 +31,8 @@ export class Exchange implements Adapter<unknown, unknown> {
   private errorStatus?: ErrorStatus;
   /** Code that is not watched may have made a 4xx from a throw, or from a success. */
   mayHideThrow = false;
-  /** The handler has succeeded, so a refusal by middleware, a hook or an interceptor comes after the work. */
-  succeeded = false;
+  /** What the handler answered. A refusal by middleware, a hook or an interceptor then comes after the work. */
+  ownStatus?: number;
   /** `withdrawn`: a time-out answered before the route began. `abandoned`: it has been given up on, and may still run. */
   cutShort?: 'withdrawn' | 'abandoned';
   /** What is to be stored is the response as it leaves the app, which `storeLate` will bring. */
@@ -136,8 +136,9 @@ export class Exchange implements Adapter<unknown, unknown> {
       outcome.kind === 'threw'
         ? this.endingOfThrow(this.errorStatus ?? statusOfError(outcome.error), response)
         : endingOfStatus(policy, response.status, this.mayHideThrow);
-    const refusedAfterWork = this.succeeded && ending.failed && ending.kind !== 'unknown';
-    const kind = refusedAfterWork ? (policy.webhook ? 'unknown' : 'completed') : ending.kind;
+    const own = this.ownStatus ? endingOfStatus(policy, this.ownStatus) : ending;
+    const refusedAfterWork = ending.failed && freesKey(ending) && !freesKey(own);
+    const kind = refusedAfterWork ? (policy.webhook ? 'unknown' : own.kind) : ending.kind;
     this.variables = this.changedVariables?.();
     const follows = this.storesLeaving || (response.body === undefined && policy.waitMs > 0);
     if (follows) this.lacksBody = 'for now';

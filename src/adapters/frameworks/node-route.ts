@@ -38,7 +38,7 @@ export class NodeRoute {
 
   noteResult(result: unknown): void {
     const status = isWebResponse(result) ? result.status : this.res.statusCode;
-    this.exchange.succeeded ||= !this.hasResult && !this.thrown && status < 300;
+    if (!this.hasResult && !this.thrown) this.exchange.ownStatus = status;
     this.hasResult = true;
   }
 

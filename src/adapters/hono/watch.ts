@@ -63,7 +63,7 @@ export class ContextWatch {
     // The first response is the handler's, or the error handler's. Middleware may go on to replace it.
     if (this.inRoute && response && this.onePiece === undefined) {
       this.onePiece = isOnePiece(response);
-      this.exchange.succeeded = response.status < 300 && this.c.error === this.outerError;
+      if (this.c.error === this.outerError) this.exchange.ownStatus = response.status;
     }
     if (this.run && !this.inRoute) {
       if (!this.aside) this.setRouteAside();

@@ -3,6 +3,7 @@
 import type { Ending, Outcome } from '../../core/adapter.js';
 import type { Attempt } from '../../core/run/attempt.js';
 import { carriesWrites } from '../../core/run/user-writes.js';
+import { freesKey } from '../../http/endings.js';
 import type { HttpPolicy } from '../../http/options.js';
 
 /** What left the chain. */
@@ -16,7 +17,7 @@ export interface Final {
 /** Of the values that may have been the handler's result, one that releases the key only if all of them do. */
 export function safestResult(results: unknown[], endingOf: (result: unknown) => Ending): unknown {
   if (results.length < 2) return results[0];
-  const keepsKey = (result: unknown): boolean => !/released|remembered/.test(endingOf(result).kind);
+  const keepsKey = (result: unknown): boolean => !freesKey(endingOf(result));
   return results.find(carriesWrites) ?? results[Math.max(0, results.findIndex(keepsKey))];
 }
 

@@ -103,6 +103,11 @@ export class IdempotencyInterceptor<Request = AnyRequest, LambdaContext = Contex
 
   private async protect(context: ExecutionContext, next: CallHandler, outer: Subscriber<unknown>): Promise<void> {
     const { policy } = this;
+    const isLast = isNextToHandler(this, context);
+    // An event whose handler had only refused it would otherwise be held.
+    if (policy.webhook && !isLast) {
+      throw misconfigured("For a webhook, IdempotencyInterceptor must be last in the route's own @UseInterceptors.");
+    }
     const [request, response, onward] = context.getArgs();
     // Only Fastify's reply has `raw`.
     const { raw } = response;
@@ -110,7 +115,7 @@ export class IdempotencyInterceptor<Request = AnyRequest, LambdaContext = Contex
       ? fastifyRoute(policy, request, response)
       : expressRoute(policy, request, response, UNPARSED));
     // A later interceptor may answer 403 once the handler has had its effect.
-    route.exchange.mayHideThrow = !isNextToHandler(this, context);
+    route.exchange.mayHideThrow = !isLast;
     const standIn = await route
       .protect(request, (run) => {
         request.idempotency = run;
