@@ -10,7 +10,7 @@ export {
 export { idempotentHandler } from './adapters/lambda/handler.js';
 export type { IdempotencyOptions, IdempotentContext, InvocationContext } from './adapters/lambda/invocation.js';
 export type { HandlerOptions } from './adapters/lambda/lambda-adapter.js';
-export { idempotentMethod, type MethodOptions } from './adapters/method.js';
+export { type IdempotentMethodDecorator, idempotentMethod, type MethodOptions } from './adapters/method.js';
 export { type IdempotencyMiddleware, idempotency } from './adapters/middy/middleware.js';
 export type { Clock } from './core/clock.js';
 export type { IdempotencyEvent, IdempotencyEventType } from './core/events.js';

@@ -27,7 +27,7 @@ export interface MethodOptions<Args extends unknown[] = Any[], Result = Any>
   readonly fingerprint?: ((this: Any, ...args: Args) => unknown) | false;
 }
 
-interface IdempotentMethodDecorator {
+export interface IdempotentMethodDecorator {
   <Method extends AsyncMethod>(method: Method, context: ClassMethodDecoratorContext): Method;
   <Method extends AsyncMethod>(
     target: object,
