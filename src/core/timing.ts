@@ -7,6 +7,8 @@ const DAY_SECONDS = 86_400;
 
 /** The default outside HTTP, since queues and webhooks redeliver for days. */
 export const RETENTION_SECONDS = 14 * DAY_SECONDS;
+/** The default for a key in an HTTP header, whose caller retries within hours. */
+export const HEADER_RETENTION_SECONDS = DAY_SECONDS;
 export const LONGEST_RETENTION_SECONDS = 3650 * DAY_SECONDS;
 /** How long a person has to settle a record that is running or unknown. */
 export const SETTLING_SECONDS = 30 * DAY_SECONDS;

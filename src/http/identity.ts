@@ -1,5 +1,6 @@
 // What makes two HTTP requests the same one.
 import type { Identity } from '../core/adapter.js';
+import { HEADER_RETENTION_SECONDS } from '../core/timing.js';
 import { misconfigured } from '../errors.js';
 import { requestFingerprint, routeFingerprint } from './fingerprint.js';
 import { keyFromHeader } from './key.js';
@@ -9,8 +10,6 @@ import { deliveryOf } from './webhook.js';
 
 /** The operation of the header form. It is part of stored ids, so it never changes. */
 export const HTTP_OPERATION = 'http';
-
-const HEADER_RETENTION_SECONDS = 86_400;
 
 /** These have no effects, so they run without a key. */
 export const isSafeMethod = (method: string): boolean => method === 'GET' || method === 'HEAD' || method === 'OPTIONS';
