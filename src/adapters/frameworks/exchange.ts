@@ -137,6 +137,7 @@ export class Exchange implements Adapter<unknown, unknown> {
         ? this.endingOfThrow(this.errorStatus ?? statusOfError(outcome.error), response)
         : endingOfStatus(policy, response.status, this.mayHideThrow);
     const own = this.ownStatus ? endingOfStatus(policy, this.ownStatus) : ending;
+    // Only a failure counts, since Nest sets the 307 of a `@Redirect` after the handler has returned.
     const refusedAfterWork = ending.failed && freesKey(ending) && !freesKey(own);
     const kind = refusedAfterWork ? (policy.webhook ? 'unknown' : own.kind) : ending.kind;
     this.variables = this.changedVariables?.();

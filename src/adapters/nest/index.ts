@@ -104,7 +104,7 @@ export class IdempotencyInterceptor<Request = AnyRequest, LambdaContext = Contex
   private async protect(context: ExecutionContext, next: CallHandler, outer: Subscriber<unknown>): Promise<void> {
     const { policy } = this;
     const isLast = isNextToHandler(this, context);
-    // An event whose handler had only refused it would otherwise be held.
+    // The handler's own 429 could not be told from a later interceptor's, so it would hold the event.
     if (policy.webhook && !isLast) {
       throw misconfigured("For a webhook, IdempotencyInterceptor must be last in the route's own @UseInterceptors.");
     }
